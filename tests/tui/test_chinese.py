@@ -23,7 +23,8 @@ from nodetriage.tui.next_step import next_by_key
 from nodetriage.tui.pictures import VIEWS, drawing, panels
 from nodetriage.tui.pictures.model import Cell, Scene
 from nodetriage.tui.pictures.table import cut
-from nodetriage.tui.runbooks import RUNBOOKS, standing
+from nodetriage.tui.runbook_standing import standing
+from nodetriage.tui.runbooks import RUNBOOKS
 from nodetriage.tui.tasks import TASKS
 from nodetriage.tui.trends import Trends
 from nodetriage.tui.widgets.details import _rows

@@ -1,4 +1,4 @@
-"""The main screen: reads one node, shows its verdict, and starts fixes, load tests and saving."""
+"""The main screen: shows one node's verdict, and starts fixes, load tests and saving."""
 
 import threading
 import time
@@ -25,10 +25,10 @@ from nodetriage.fixes.engine.machine import RefusedError
 from nodetriage.fixes.engine.plan import DRAIN, RESUME, Fix, Proposal, proposal_for
 from nodetriage.fixes.engine.undo import undo_of
 from nodetriage.fixes.engine.unfinished import FINISH_CLEANUP
-from nodetriage.inputs.load import load_inputs
 from nodetriage.render.text import render_text
 from nodetriage.tui import feed, sharing
 from nodetriage.tui.next_step import next_by_key
+from nodetriage.tui.node_reader import NodeReader
 from nodetriage.tui.pictures import load
 from nodetriage.tui.pictures.model import Spot
 from nodetriage.tui.screens.browsing import BrowsingScreen
@@ -95,12 +95,7 @@ class NodeScreen(BrowsingScreen):
         super().__init__(settings)
         self._what = what
         self._executor = None if settings.read_only else executor_for(what, settings.profile)
-        self._is_live = isinstance(what, LiveNode)
-        self._is_watching = settings.watch and self._is_live
-        self._stop = threading.Event()
-        self._note = ""  # why the result may not be the latest word
-        self._is_reading = False
-        self._loads: list[Observation] = []  # the latest results of each load test
+        self._reader = NodeReader(what, settings, self._executor.machine if self._executor else None)
         self._opens_load = False
         self._offered: list[bool] = []
         self._desk = Desk(self, what, settings)
@@ -121,43 +116,18 @@ class NodeScreen(BrowsingScreen):
         return self._views.spot
 
     @property
-    def _source(self) -> str:
-        if isinstance(self._what, LiveNode):
-            return translatable("WATCHING") if self._is_watching else translatable("LIVE")
-        return (
-            translatable("REHEARSAL")
-            if self._executor
-            else translatable("RECORDING")
-            if self._what.origin.whole_node
-            else translatable("FILES")
-        )
-
-    @property
     def mode(self) -> str:
-        return f"{tr(self._source)}, {self._note}" if self._note else tr(self._source)
+        source, note = tr(self._reader.source), self._reader.note
+        return f"{source}, {note}" if note else source
 
     def on_mount(self) -> None:
         self._read()
 
     def on_unmount(self) -> None:
-        self._stop.set()
+        self._reader.stop()
 
     def _read(self) -> None:
-        what, settings = self._what, self._settings
-        if isinstance(what, LiveNode):
-            interval = settings.interval if self._is_watching else None
-            readings = partial(feed.live, what, settings.profile, interval, loads=self._loads)
-        else:
-            again = partial(load_inputs, settings.inputs) if self.result and settings.inputs else lambda: what
-            readings = partial(
-                feed.saved,
-                self._executor.machine.observe if self._executor else again,
-                settings.profile,
-                loads=self._loads,
-            )
-        self._stop.set()
-        self._stop = feed.start(readings, lambda reading, stop: self.post_message(self.Arrived(reading, stop)))
-        self._note, self._is_reading = tr("reading again") if self.result else tr("reading"), True
+        self._reader.start(lambda reading, stop: self.post_message(self.Arrived(reading, stop)), bool(self.result))
         self.changed.publish(None)
         self._tell()
 
@@ -165,10 +135,7 @@ class NodeScreen(BrowsingScreen):
         if event.stop_signal.is_set():
             return
         if isinstance(event.reading, str):
-            self._note = (
-                tr("out of date: the last reading failed") if self.result else tr("the reading failed; r tries again")
-            )
-            self._is_reading = self._is_watching = False
+            self._reader.failed(bool(self.result))
             self._prompt.tell(event.reading, "critical")
         else:
             self._take(event.reading)
@@ -179,16 +146,15 @@ class NodeScreen(BrowsingScreen):
         report = reading.triage.report
         pending = report.node.capture.pending
         is_first = self.result is None or self.result.report.node.capture.pending
-        self._note = tr("still reading {pending}", pending=", ".join(pending)) if pending else ""
-        self._is_reading = bool(pending)
+        self._reader.arrived(reading)
         if pending and not is_first:
             return
         if not pending:
             self._views.changes.note(report)
-            if reading.measured and self._is_live:
+            if reading.measured and self._reader.is_live:
                 self._views.trends.note(report.node, time.monotonic())
             is_bare = not (report.has_accelerator or report.node.rdma_ports) and report.verdict == "ok"
-            if is_first and self._is_live and is_bare:
+            if is_first and self._reader.is_live and is_bare:
                 self.post_message(self.NoAccelerator())
         self.result = reading.triage
         self._views.show(self.result)
@@ -202,7 +168,9 @@ class NodeScreen(BrowsingScreen):
         if proposal and self.result and self._finding() in self.result.report.faults[:1]:
             fix = next_by_key(self.result.report, proposal, can_run=self._executor is not None)
         full = self._views.active is FIRST or self.has_class("-tall")
-        self._banner.tell(self.result, self._source, self.size.width - 2, note=self._note, fix=fix, full=full)
+        self._banner.tell(
+            self.result, self._reader.source, self.size.width - 2, note=self._reader.note, fix=fix, full=full
+        )
         if (offered := [self.check_action(action, ()) for action in ("fix", "evidence")]) != self._offered:
             self._offered = offered
             self.refresh_bindings()
@@ -219,7 +187,7 @@ class NodeScreen(BrowsingScreen):
     def fix_for(self, selected: Finding | None) -> Proposal | None:
         """An unfinished cleanup first; else the fix of the finding's cause, or else its own."""
         cause = selected
-        if self._settings.read_only or not (cause and selected and self.result) or self._note:
+        if self._settings.read_only or not (cause and selected and self.result) or self._reader.note:
             return None
         by_key = {finding.key: finding for finding in self.result.report.findings}
         while cause.caused_by in by_key:
@@ -235,7 +203,7 @@ class NodeScreen(BrowsingScreen):
             "fix": self._proposal(),
             **dict.fromkeys(("drain", "resume", "undo"), self._executor and report),
             "evidence": spot and spot.evidence,
-            "watch": self._is_live,
+            "watch": self._reader.is_live,
             "task": report,
             "runbooks": report,
             "step_view": not self._prompt.is_asking,
@@ -293,11 +261,11 @@ class NodeScreen(BrowsingScreen):
             self._views.open(FIRST, fault.key)
 
     def action_read_again(self) -> None:
-        if not self._is_reading:  # a second reading would only queue behind a stuck one
+        if not self._reader.is_reading:  # a second reading would only queue behind a stuck one
             self._read()
 
     def action_watch(self) -> None:
-        self._is_watching = not self._is_watching
+        self._reader.is_watching = not self._reader.is_watching
         self._read()
 
     async def action_pick(self) -> None:
@@ -325,7 +293,7 @@ class NodeScreen(BrowsingScreen):
             self.guide(proposal)
 
     def guide(self, proposal: Proposal, can_run: bool = True, close: Close | None = None) -> None:
-        self._stop.set()  # a watch would hold the GPUs that the fix resets
+        self._reader.stop()  # a watch would hold the GPUs that the fix resets
         assert self.result
         screen = FixScreen(proposal, self._executor if can_run else None, self.result.report, self._ticket_on)
         self.app.push_screen(screen, partial(self._after_fix, screen, close))
@@ -333,22 +301,21 @@ class NodeScreen(BrowsingScreen):
     def _after_fix(self, screen: FixScreen, close: Close | None, changed: bool | None) -> None:
         if close and (result := screen.result) and result.outcome != "refused":
             close(Outcome(result.reason, "ok" if result.outcome == "fixed" else "critical"))
-        if changed or self._is_watching or self._is_reading:
+        if changed or self._reader.is_watching or self._reader.is_reading:
             self._read()
 
     def load(self, make: "Callable[[threading.Event], AnyTest]", close: Close) -> None:
         from nodetriage.tui.screens.load import LoadScreen
 
-        self._stop.set()  # a watch would disturb the measurement
-        self.app.push_screen(LoadScreen(make, is_rehearsal=not self._is_live), partial(self._after_load, close))
+        self._reader.stop()  # a watch would disturb the measurement
+        self.app.push_screen(LoadScreen(make, is_rehearsal=not self._reader.is_live), partial(self._after_load, close))
 
     def _after_load(self, close: Close, results: list[Observation] | None) -> None:
         if results:
-            test = results[0].key.partition(":")[0]
-            self._loads = [*(seen for seen in self._loads if not seen.key.startswith(test)), *results]
+            self._reader.keep_load(results)
             self._opens_load = True
             close(None)
-        if results or self._is_watching or self._is_reading:
+        if results or self._reader.is_watching or self._reader.is_reading:
             self._read()
 
     def action_record(self) -> None:

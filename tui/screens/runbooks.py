@@ -13,11 +13,11 @@ from textual.widgets import Static
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.fixes.engine.plan import Proposal
-from nodetriage.tui import runbooks
 from nodetriage.tui.look import badge, labelled, plain
 from nodetriage.tui.pictures.model import Cell, Spot
 from nodetriage.tui.pictures.table import Entry, table
-from nodetriage.tui.runbooks import RUNBOOKS, Standing, Step
+from nodetriage.tui.runbook_standing import Standing, likeliest, standing
+from nodetriage.tui.runbooks import RUNBOOKS, Step
 from nodetriage.tui.screens.sheet import task_screen
 from nodetriage.tui.tasks import TASKS, pages
 from nodetriage.tui.tasks.desk import Desk
@@ -51,7 +51,7 @@ class RunbookScreen(Screen[None]):
     def __init__(self, desk: Desk, book: int | None = None) -> None:
         super().__init__()
         self._desk = desk
-        self._book, self._at = desk.place or (runbooks.likeliest(desk), 0)
+        self._book, self._at = desk.place or (likeliest(desk), 0)
         if book not in (None, self._book):
             self._book, self._at = book or 0, 0
         self._heading, self._bar, self._board = Static(classes="heading"), ViewBar(), Board()
@@ -83,7 +83,7 @@ class RunbookScreen(Screen[None]):
 
     def _now(self) -> list[Standing]:
         book, desk = RUNBOOKS[self._book], self._desk
-        return [runbooks.standing(desk, step, desk.outcomes.get((book.name, at))) for at, step in enumerate(book.steps)]
+        return [standing(desk, step, desk.outcomes.get((book.name, at))) for at, step in enumerate(book.steps)]
 
     def _draw_news(self) -> None:
         """A watch that brings nothing new sends nothing to the terminal."""
