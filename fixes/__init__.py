@@ -1,1 +1,1 @@
-"""Fixes are plans, as data. One executor runs them, and it alone can change a machine."""
+"""Each fix is a plan, held as data. Only the executor, which runs plans, can change a machine."""

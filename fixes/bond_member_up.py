@@ -1,4 +1,4 @@
-"""bond-member-up: switches a member on, or makes one without carrier train its link again."""
+"""bond-member-up: brings a bond member up, or retrains the link of a member that has no carrier."""
 
 from collections.abc import Sequence
 

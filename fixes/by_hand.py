@@ -1,4 +1,4 @@
-"""Guides for what no command cures. They run nothing."""
+"""Guides for faults that no command can fix. They run nothing."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -40,7 +40,7 @@ def ticket(node: Node, findings: Sequence[Finding], request: str) -> str:
 
 
 def _restarted(node: Node, findings: Sequence[Finding]) -> tuple[Condition, ...]:
-    """Asked when the operator says that it is done. A rehearsal cannot reboot."""
+    """Check that the node has rebooted, once the operator says so. Skip this in a rehearsal, which cannot reboot."""
     same_boot = [each for finding in findings for each in failed_attempts(finding, node) if each.this_boot]
     if not same_boot or node.capture.origin.label != "live":
         return ()

@@ -1,4 +1,4 @@
-"""device-plugin-restart: the plugin lists the vNPUs once, when it starts, so its pod on this node is replaced."""
+"""device-plugin-restart: replaces the plugin's pod on this node, because it lists the vNPUs only when it starts."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,7 +22,7 @@ _READ_THE_LOG = translatable(
 
 
 def restart(node: Node) -> Plan:
-    """Its steps, conditions and waits also end the fixes that create or destroy a vNPU."""
+    """Plan the restart. The fixes that create or destroy a vNPU reuse these steps, conditions and waits."""
     here, pods = node.kubernetes.here, _own_pods(node)
     conditions = _conditions(node, pods)
     targets = pods if len(pods) == 1 and _is_plain(pods[0]) else []

@@ -1,4 +1,4 @@
-"""drain: stops Slurm and Kubernetes from sending new work here. It ends no job, and overwrites nobody's reason."""
+"""drain: stops Slurm and Kubernetes from sending new work here. It ends no job and keeps any existing reason."""
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.report import Report

@@ -1,4 +1,4 @@
-"""The reason that marks a drain as ours. It needs no file, so it outlives the reboot of a diskless node."""
+"""The drain reason that marks a drain as ours. It needs no file, so it survives the reboot of a diskless node."""
 
 import re
 from collections.abc import Sequence
@@ -7,10 +7,10 @@ from nodetriage.base.patterns import lazy
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.node import Node
 
-# deploy/slurm/nodetriage-health-check writes the form without "fix", and lifts only that one.
+# deploy/slurm/nodetriage-health-check writes the form without "fix", and lifts only drains of that form.
 _SEALED = lazy(r"(nodetriage(?: fix)?: .*\[([^\[\]]*)) (\d+)\]")
 _NO_PROBE = "-"
-_POLYNOMIAL = 0x104C11DB7  # of POSIX cksum, which the health check calls
+_POLYNOMIAL = 0x104C11DB7  # the polynomial of POSIX cksum, which the health check calls
 
 
 def _cksum(text: str) -> int:
@@ -27,7 +27,10 @@ def _plain(text: str) -> str:
 
 
 def reason_for(faults: Sequence[Finding]) -> str:
-    """Not a title, which can hold a count that grows between the plan and its run. Stored, so never translated."""
+    """Build the drain reason from a finding's code, because a title can hold a count that grows before the fix runs.
+
+    The scheduler stores the reason, so it is never translated.
+    """
     cause = f"{_plain(faults[0].code)} on {_plain(faults[0].component)}" if faults else "drained by an operator"
     probes = " ".join(dict.fromkeys(_plain(fault.probe) for fault in faults)) or _NO_PROBE
     text = f"nodetriage fix: {cause} [{probes}"
@@ -35,7 +38,7 @@ def reason_for(faults: Sequence[Finding]) -> str:
 
 
 def probes_owed(reason: str | None) -> list[str] | None:
-    """The probes whose findings the node was drained for. None if the reason is not ours, or has been edited."""
+    """Return the probes that the node was drained for, or None if the reason is not ours or has been edited."""
     found = _SEALED.fullmatch(reason or "")
     if found is None or str(_cksum(found[1])) != found[3]:
         return None

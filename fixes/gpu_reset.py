@@ -1,4 +1,4 @@
-"""gpu-reset. Which GPUs go together, and when, follows the nvidia-smi manual and the Fabric Manager guide."""
+"""gpu-reset. The nvidia-smi manual and the Fabric Manager guide decide which GPUs are reset together."""
 
 from collections.abc import Iterator, Sequence
 
@@ -38,7 +38,7 @@ _HINTS = {
 
 
 def guest_warning(node: Node) -> str:
-    """Some clouds let a guest reset its GPUs and others do not, and only the attempt tells which."""
+    """Warn that a guest's reset may be refused. Some clouds allow it, and only an attempt shows which."""
     return (
         " "
         + tr(
@@ -49,7 +49,7 @@ def guest_warning(node: Node) -> str:
 
 
 def _reset_step(gpus: Sequence[Gpu] | None) -> Step:
-    """None resets every GPU and NVSwitch."""
+    """Return the step that resets these GPUs or, given None, every GPU and NVSwitch."""
     what = series(gpu.label for gpu in gpus) if gpus else tr("all GPUs and NVSwitches")
     target = ("-i", ",".join(map(gpu_id, gpus))) if gpus else ()
     argv = ("nvidia-smi", "-r", *target)
@@ -64,7 +64,10 @@ def _reset_step(gpus: Sequence[Gpu] | None) -> Step:
 
 
 def reset_steps(node: Node, gpus: Sequence[Gpu] | None) -> list[Step]:
-    """A reset leaves no line in the kernel log. Ours lets any later reader tell that the Xids above it are over."""
+    """Return the reset and, where needed, a step that notes it in the kernel log.
+
+    A reset logs nothing itself. Our line tells later checks that the Xids above it are history.
+    """
     addresses = [gpu.bus_id for gpu in gpus or node.gpus]
     if not any(
         event.current and (event.kind == "sxid" or event.device in addresses)
@@ -77,7 +80,7 @@ def reset_steps(node: Node, gpus: Sequence[Gpu] | None) -> list[Step]:
 
 
 def stop_fabric_manager(node: Node) -> Step:
-    """From Hopper on, a reset must follow: starting it again without one does harm."""
+    """Stop fabric manager. From Hopper on, a reset must follow, because restarting it without one does harm."""
     step = structs.replace(stop_unit(FABRIC_MANAGER_UNIT), needs_idle_gpus=True)
     if all(gpu.generation and not at_least(gpu.generation, "Hopper") for gpu in node.gpus):
         return step
@@ -89,9 +92,9 @@ def stop_fabric_manager(node: Node) -> Step:
 
 
 def linked_peers(node: Node, first: Gpu) -> list[Gpu]:
-    """`first` and every GPU that NVLink joins to it, directly or not. If that is unknown, all of them."""
+    """Return `first` and every GPU linked to it by NVLink, directly or not. If links are unknown, return all GPUs."""
     group = [first]
-    for gpu in group:  # grows as it spreads
+    for gpu in group:  # the list grows as peers are found
         report = gpu.nvlink
         if (
             report is None
@@ -115,7 +118,7 @@ def fabric_manager_can_restart(node: Node) -> Iterator[Condition]:
 
 
 def _batches(node: Node, targets: list[Gpu]) -> tuple[list[list[Gpu]] | None, str]:
-    """The GPUs of each command, or None for the whole board at once, and the reason."""
+    """Return the GPUs for each reset command (None for the whole board at once), and the reason."""
     modern = all(at_least(gpu.generation, "Ampere") for gpu in targets)
     if is_needed(node):
         if not modern:

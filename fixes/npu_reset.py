@@ -1,4 +1,4 @@
-"""npu-reset. What a reset hits, and what npu-smi asks, follows hicann/driver: npu_chip_set.c, npu_set_print.c."""
+"""npu-reset. Source for a reset's scope and npu-smi's prompts: hicann/driver, npu_chip_set.c and npu_set_print.c."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -15,7 +15,7 @@ from nodetriage.fixes.engine.plan import Condition, Fix, Plan, Step, Wait, trans
 from nodetriage.fixes.npu_use import chips_on_card, partition_of, use_of_chips
 from nodetriage.knowledge.vnpu import can_split
 
-# Not the memory probe: its counts are no longer read once the alarm has gone.
+# The memory probe is left out, because its counts are no longer read once the alarm has cleared.
 VERIFY = ("ascend.chips", "ascend.hccs", "ascend.ports")
 _PORTS_COMING_UP = ("npu-link-down", "npu-network-unreachable")
 _SECONDS = 900  # npu-smi itself announces up to 360 s, on an A3
@@ -33,19 +33,20 @@ _HINTS = {
     "does not support": translatable("This product cannot be reset in-band. Reboot the node instead."),
     "failed to reset": translatable("Power-cycle the node."),
 }
-# npu-smi first warns of the risk. It asks again if the reset spreads, which only a plan that covers it may accept.
+# npu-smi first warns of the risk. It asks again if the reset affects other chips, and we answer yes only if the plan
+# covers them.
 _SPREADING, _ALONE = ("y", "y"), ("y", "n")
 
 
 class _Scope(Struct, frozen=True):
-    chips: list[Npu]  # all that can be hit
+    chips: list[Npu]  # all chips that the reset can affect
     steps: list[Step]
     reason: str
     whole_node: bool = False
 
 
 def _reset(chip: Npu, hit: Sequence[Npu], answers: tuple[str, ...]) -> Step:
-    """In-band (`-m 1`), which needs no BMC. The 950's npu-smi has no chip ids."""
+    """Reset in-band (`-m 1`), which needs no BMC. The 950's npu-smi takes no chip id."""
     which = ("-i", str(chip.card), *(() if chip.family == "950" else ("-c", str(chip.chip))))
     title = (
         tr("Reset {chip} and the chips that go with it", chip=chip.label)
@@ -115,7 +116,7 @@ def _not_split(node: Node, chips: Sequence[Npu]) -> Condition:
 
 
 def _all_in_view(node: Node) -> Iterator[Condition]:
-    """A chip that npu-smi does not list is hit all the same, and cannot be checked."""
+    """Require that npu-smi lists every chip. An unlisted chip would be reset too, and cannot be checked."""
     text, listed = tr("npu-smi lists every chip that can be hit"), {chip.bus_id for chip in node.npus}
     on_bus = [address for address, device in node.pci.items() if device.is_npu]
     if unread := why_unread(node, "pci"):

@@ -1,4 +1,4 @@
-"""Who uses Ascend chips or a vNPU, from npu-smi's process table and the processes' device files.
+"""Finds who uses Ascend chips or a vNPU, from npu-smi's process table and from open device files.
 
 Neither is enough alone. The table can miss a process, and a job holds the driver's shared files, which name no chip.
 """
@@ -17,13 +17,13 @@ from nodetriage.fixes.engine.conditions import why_unread
 from nodetriage.fixes.engine.plan import Condition
 
 PLUGIN_PROCESS = "device-plugin"
-# They keep the driver open to watch every chip, and run nothing on one. Source: Ascend/mind-cluster, its manifests.
+# Monitors keep the driver open to watch every chip, but run no work. Source: the manifests of Ascend/mind-cluster.
 _MONITORS = (PLUGIN_PROCESS, "npu-exporter", "noded")
 
 
 class Use(Struct, frozen=True):
     jobs: list[Holder]
-    containers: list[str]  # that were given the device, at work or not
+    containers: list[str]  # containers that were given the device, even if idle
     doubts: list[str]  # why there may be other users
 
     def known(self, what: str) -> Condition:
@@ -62,7 +62,7 @@ def use_of_chips(node: Node, chips: Sequence[Npu]) -> Use:
 
 
 def use_of_vnpu(node: Node, chip: Npu, vnpu: int) -> Use:
-    """The table lists processes by chip, so it does not tell this vNPU's from its neighbours'."""
+    """Find a vNPU's users by device file. npu-smi lists processes by chip, so it cannot tell vNPUs apart."""
     return _use(node, [chip], {f"vdavinci{vnpu}", f"davinci{vnpu}"}, working=set())
 
 

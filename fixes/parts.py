@@ -1,4 +1,4 @@
-"""Finds the replaceable parts that a finding is about, with all that their vendor needs to find them."""
+"""Finds the replaceable parts that a finding concerns, with the details that their vendor needs."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,8 +30,8 @@ def _worded(key: str) -> str:
 class Identified(Struct, frozen=True):
     kind: str
     name: str
-    fields: dict[str, str | None]  # with the serial, known or not
-    serial_from: str = ""  # the command that prints it
+    fields: dict[str, str | None]  # always includes the serial, even if unknown
+    serial_from: str = ""  # the command that prints the serial
     also: str | None = None  # what else its vendor asks for
 
     @property
@@ -56,14 +56,14 @@ def _fields(part: Part | None) -> dict[str, str | None]:
 
 
 def _only(parts: Iterable[Part]) -> Part | None:
-    """A wrong serial number is worse than none, so two that fit give none."""
+    """Return the single matching part. If two match, return None: a wrong serial number is worse than none."""
     found = {part.serial: part for part in parts}
     known = [part for serial, part in found.items() if serial] or list(found.values())
     return known[0] if len(known) == 1 else None
 
 
 def _slot(node: Node, address: str | None) -> str | None:
-    """A card's second function has the slot of its first."""
+    """Return the slot of the card at this address. All functions of a card share one slot."""
     card = (address or "").rpartition(".")[0]
     return next((each.slot for at, each in node.pci.items() if each.slot and card == at.rpartition(".")[0]), None)
 
@@ -78,7 +78,7 @@ def _accelerators(node: Node, names: set[str]) -> Iterator[Identified]:
 
 
 class _Port(Struct, frozen=True):
-    """One socket of a card, under each name that a tool may know it by."""
+    """One port of a card, with every name that tools use for it."""
 
     name: str
     address: str | None
@@ -87,7 +87,7 @@ class _Port(Struct, frozen=True):
 
 
 def _ports(node: Node, names: set[str]) -> list[_Port]:
-    """Of a bond, the members that are named; all of them if none is."""
+    """Return the named ports. A bond stands for its named members, or for all members if none is named."""
     for bond in node.bonds:
         members = {member.name for member in bond.members}
         if members and names & {bond.label, bond.rdma_device, *members}:
@@ -160,7 +160,7 @@ def _in_the_server(node: Node, name: str, words: str, is_dimm: bool) -> Iterator
 
 
 def _devices(node: Node, names: set[str], with_cables: bool) -> list[Identified]:
-    """A log may name a device by its address, as in `GPU 0000:03:00.0`, and tell nothing else of it."""
+    """Return the named devices. A log may give only an address, as in `GPU 0000:03:00.0`."""
     addressed = {address: name for name in sorted(names) if (address := pci_address(name.rpartition(" ")[2]))}
     names = names | addressed.keys()
     found = [*_accelerators(node, names), *_network(node, names, with_cables), *_drives(node, names)]
@@ -183,13 +183,13 @@ def distinct(parts: Iterable[Identified]) -> list[Identified]:
 
 
 def _is_known(part: Identified, node: Node) -> bool:
-    """A name that only looks like a device's may be mistyped."""
+    """Whether the node shows this part. A name that only looks like a device may be a typo."""
     is_on_the_bus = part.fields.get("PCI") in node.pci
     return part.kind == "cable" or is_on_the_bus or any(value for name, value in part.fields.items() if name != "PCI")
 
 
 def parts_called(node: Node, name: str) -> list[Identified]:
-    """By any name that a finding or a vendor's tool has for it."""
+    """Find parts by any name that a finding or a vendor's tool uses."""
     found = [part for part in _devices(node, {name}, with_cables=True) if _is_known(part, node)]
     return distinct(found or _in_the_server(node, name, name, is_dimm=False))
 
@@ -206,7 +206,7 @@ def parts_of(findings: Sequence[Finding], node: Node) -> list[Identified]:
 
 
 def chassis(node: Node) -> Identified:
-    """The BMC's record, with what the firmware's adds to it."""
+    """Describe the chassis from the BMC's record, completed by the firmware's."""
     records = [_fields(part) for kind in ("board", "chassis") for part in node.hardware.parts if part.kind == kind]
     fields = {name: next(filter(None, (each[name] for each in records)), None) for name in _fields(None)}
     fields["BIOS"] = fields.pop("firmware")

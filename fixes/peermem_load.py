@@ -1,4 +1,4 @@
-"""peermem-load: loads nvidia_peermem, and only then makes that last."""
+"""peermem-load: loads nvidia_peermem and, only if that works, makes it load at boot."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""persistence-enable: through the daemon where it is installed, since only that lasts."""
+"""persistence-enable: uses nvidia-persistenced where it is installed, since only that survives a reboot."""
 
 from collections.abc import Sequence
 

@@ -28,7 +28,7 @@ def _is_ours(scheduler: Scheduler) -> Condition:
 
 
 def _passes(report: Report, owed: Sequence[str]) -> Iterator[Condition]:
-    """A warning may stay if it asks for no drain, and the node was not drained for it."""
+    """Require a passing check. A warning may remain if it asks for no drain and the node was not drained for it."""
     text = tr("The node passes its check")
     faults = [each for each in report.faults if each.drain or each.severity == "critical" or each.probe in owed]
     unread = [each.reason for each in report.with_outcome("unknown", "fail") if each.reason]

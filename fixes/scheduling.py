@@ -22,13 +22,13 @@ _KUBERNETES_DENIED = translatable("Set KUBECONFIG to an account that may patch t
 class Scheduler(Struct, frozen=True):
     name: str
     node: str
-    closed: bool  # it sends no new work here
+    closed: bool  # the scheduler sends no new work here
     reason: str | None = None
-    held: str | None = None  # a state that lifting a drain does not end
+    held: str | None = None  # a state that would remain after the drain is lifted
     options: tuple[str, ...] = ()
 
     def step(self, reason: str | None) -> Step:
-        """Closes the node with this reason, or opens it without one."""
+        """Return the step that drains the node with this reason, or resumes it if there is no reason."""
         if self.name == "Slurm":
             # Unlike RESUME, UNDRAIN cannot bring back a node that has been set down meanwhile.
             change = ("State=DRAIN", f"Reason={reason}") if reason else ("State=UNDRAIN",)
@@ -37,7 +37,7 @@ class Scheduler(Struct, frozen=True):
             )
             hints = dict.fromkeys(("invalid user id", "permission denied"), tr(_SLURM_DENIED))
             return Step(title, ("scontrol", "update", f"NodeName={self.node}", *change), 30, hints=hints)
-        # One request, so that there is never a cordon without its mark.
+        # Use one request, so that a cordon never exists without our annotation.
         patch = {"metadata": {"annotations": {CORDON_ANNOTATION: reason}}, "spec": {"unschedulable": reason and True}}
         argv = ("kubectl", *self.options, "patch", "node", self.node, f"--field-manager={CORDON_MANAGER}")
         title = (
@@ -70,7 +70,7 @@ def _each(node: Node) -> Iterator[Scheduler | Condition]:
 
 
 def schedulers(node: Node) -> tuple[list[Scheduler], list[Condition]]:
-    """Those that can be acted on, and what stands in the way of the others."""
+    """Return the schedulers that can be acted on, and the conditions that block the others."""
     found = list(_each(node))
     if not found:
         return [], [

@@ -1,4 +1,7 @@
-"""sysctl-set: rp_filter and ARP settings, on the rails alone. The kernel takes the larger of theirs and `all`."""
+"""sysctl-set: sets rp_filter and ARP options on the rails only.
+
+The kernel uses the larger of an interface's value and that of `all`.
+"""
 
 from collections.abc import Sequence
 
@@ -30,11 +33,11 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
                 for rail in targets
                 if setting in rail.sysctls
             ]
-        # Loosening rp_filter cuts nothing, but a session may depend on another card answering ARP.
+        # Loosening rp_filter breaks no connection, but an ssh session may rely on another card answering ARP.
         if finding.code == ARP_FLUX.name:
             conditions.append(not_logged_in_over(node, finding.devices))
     changes_arp = any(finding.code == ARP_FLUX.name for finding in findings)
-    # What an earlier run stored for other interfaces stays.
+    # Keep the settings that an earlier run stored for other interfaces.
     stored = dict.fromkeys([*node.host.stored_sysctls, *changes])
     earlier = node.host.stored_sysctls
     forget = (
@@ -60,7 +63,7 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
 
 
 def _guard_undo(node: Node, steps: Sequence[Step]) -> Plan:
-    """Strict filtering drops the packets that have come to rely on loose filtering."""
+    """Guard the undo, since strict filtering drops traffic that now relies on loose filtering."""
     names = dict.fromkeys(assignment.split("/")[3] for assignment in steps[0].argv[2:])
     return Plan(
         why="",

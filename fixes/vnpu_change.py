@@ -1,4 +1,4 @@
-"""What creating and destroying a vNPU share. npu-smi's messages are from hicann/driver, npu_chip_set.c."""
+"""Code shared by vnpu-create and vnpu-destroy. npu-smi's messages are from hicann/driver, npu_chip_set.c."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -51,7 +51,7 @@ class Change(Struct, frozen=True):
 
 
 def cannot(why: str, text: str, met: bool | None, remedy: str) -> Plan:
-    """A plan that stops at one precondition, without which there is no command to show."""
+    """Return a plan with one unmet precondition and no commands."""
     return Plan(why=why, conditions=(Condition(text, met, remedy),), undo_note=tr("There is nothing to undo."))
 
 
@@ -87,7 +87,7 @@ def _split_by_hand(node: Node) -> Iterator[Condition]:
 
 
 def _may_run_a_plugin(node: Node) -> bool:
-    """Under a kubelet, only a listing of the node's pods rules one out."""
+    """Whether a device plugin may run here. With a kubelet, only a list of the node's pods can rule that out."""
     if node.kubernetes.plugins_here or any(holder.name == PLUGIN_PROCESS for holder in node.host.npu_holders):
         return True
     pods = node.capture.get(PODS)

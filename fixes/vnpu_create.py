@@ -17,11 +17,11 @@ from nodetriage.knowledge.vnpu import Template, can_split
 _WHY = translatable("A vNPU is a fixed share of one chip's AI cores, AI CPUs and memory, for one container.")
 _FIRST_ID, _IDS_APART = 100, 16
 _IDS_ON_A_310P = 8
-_CPUS_OF_A_910 = 14  # its table shows none
+_CPUS_OF_A_910 = 14  # npu-smi's table does not show them
 
 
 def _ids(chip: Npu, table: Partition) -> range | None:
-    """Those that its vNPUs can have."""
+    """Return the ids that this chip's vNPUs can have."""
     physical = (table.vnpus[0].id - _FIRST_ID) // _IDS_APART if table.vnpus else chip.physical_id
     if physical is None:
         return None
@@ -39,7 +39,7 @@ def _free_cpus(table: Partition) -> int | None:
 
 
 def _room(table: Partition, template: Template) -> Condition:
-    """Memory is left out: the driver shares it out by the cores."""
+    """Require enough free cores and AI CPUs. Memory is not checked, since the driver divides it by cores."""
     text = tr(
         "{table} has {cores} and {cpus} free",
         table=table.label,
@@ -65,12 +65,12 @@ def _room(table: Partition, template: Template) -> Condition:
 
 
 def _whole_chips_idle(node: Node, chip: Npu) -> Iterator[Condition]:
-    """A split chip cannot be used whole. Both chips of a Duo are split, or neither."""
+    """Require that unsplit chips are idle: once split, a chip cannot be used whole. A Duo's chips split together."""
     together = chips_on_card(node, chip.card) if chip.family == "310P" else [chip]
     whole = [each for each in together if not ((table := partition_of(node, each)) and table.vnpus)]
     if whole:
         yield use_of_chips(node, whole).idle(series(each.label for each in whole))
-    if whole and "slurmd" in node.host.daemons:  # nothing tells Slurm that the chip has gone
+    if whole and "slurmd" in node.host.daemons:  # Slurm does not learn that the chip is gone
         yield from drained(node)
 
 

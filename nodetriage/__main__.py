@@ -2,7 +2,7 @@
 
 import gc
 
-# Start-up makes many lasting objects and little garbage, so the default of 700 only searches in vain.
+# Start-up creates many lasting objects and little garbage, so collecting at the default of 700 wastes time.
 gc.set_threshold(100_000)
 
 from nodetriage.cli.main import main  # noqa: E402

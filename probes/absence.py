@@ -1,4 +1,4 @@
-"""Tells apart the reasons for having nothing to judge, which decides between skipped and unknown."""
+"""Explains why a GPU probe has no data, which decides whether its result is skipped or unknown."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +17,7 @@ def not_here(node: Node, hardware: str, command: str) -> Skipped:
 
 
 def without_gpu_data(node: Node, command: str) -> Iterator[Skipped | Unreadable]:
-    """A live node with GPUs should have answered. A paste need not hold every command."""
+    """Report missing GPU data: unknown on a live node with GPUs, but skipped for a paste, which may lack commands."""
     if not node.whole or not (node.gpus or node.driver.queried):
         yield not_here(node, "NVIDIA GPU", f"`{command}`")
     elif not any(node.gaps("gpu")):
@@ -38,7 +38,7 @@ def lost_gpus(node: Node) -> Iterator[Unreadable]:
 
 
 def without_readings(node: Node, metrics: Sequence[Metric], what: str) -> Iterator[Skipped | Unreadable]:
-    """A query that failed is never taken for a healthy value."""
+    """Report missing readings. A failed query never counts as a healthy value."""
     answering = [gpu for gpu in node.gpus if not gpu.unreachable and not gpu.needs_reset]
     for gpu in answering:
         for quote in gpu.readings.failed(*metrics)[:1]:

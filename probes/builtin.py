@@ -1,4 +1,4 @@
-"""The built-in probes. Among findings of equal weight, this is the order of the report."""
+"""The built-in probes. Findings of equal importance are reported in this order."""
 
 from nodetriage.probes import load, ranks, speed
 from nodetriage.probes.amd import builtin as amd

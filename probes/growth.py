@@ -1,4 +1,4 @@
-"""Judges error counters by their growth, for the probes that have some."""
+"""Judges error counters by their growth, for every probe that reads counters."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -28,7 +28,10 @@ class Judged(Struct, frozen=True):
 
 
 def growing(node: Node, counters: Sequence[Counter], limit: Callable[[Counter], float]) -> Iterator[Judged]:
-    """`limit` is in errors a minute; at 0, any growth counts. Saved output has only totals to go by."""
+    """Yield counters that grow faster than `limit` errors per minute; at 0, any growth counts.
+
+    Saved output has no earlier sample, so its totals are judged instead.
+    """
     for counter in counters:
         if not node.whole:
             if counter.value >= node.profile.threshold("saved_counter_total"):

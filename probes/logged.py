@@ -1,4 +1,4 @@
-"""What the probes that read logs share."""
+"""Helpers for the probes that read logs."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
@@ -17,7 +17,7 @@ _SOME_GPU = translatable("a GPU")
 
 
 def without_kernel_log(node: Node) -> Iterator[Skipped | Unreadable]:
-    """Nothing if there is one. Reading it may need root, which must not make a healthy node unknown."""
+    """Report a missing kernel log. Reading it may need root, which must not make a healthy node unknown."""
     summary = node.source("kernel-log")
     yield from gaps(node, "kernel-log")
     if summary and summary.status is Status.UNSUPPORTED:
@@ -31,7 +31,7 @@ def events(node: Node, *kinds: str) -> list[Event]:
 
 
 def recent(node: Node, *kinds: str) -> list[Event]:
-    """Since the last restart and, on a live node, within the window."""
+    """Return the events since the last restart and, on a live node, within the time window."""
     return [event for event in events(node, *kinds) if event.current and (event.age or 0) <= node.profile.window]
 
 
@@ -43,7 +43,7 @@ def grouped(found: Iterable[Event], key: Callable[[Event], K]) -> dict[K, list[E
 
 
 def occurrences(found: list[Event]) -> int:
-    """The same event can stand in several logs, and in several sections of a bug report."""
+    """Count events once each, although they can appear in several logs or sections of a bug report."""
 
     def distinct(log: list[Event]) -> int:
         times = {(e.seconds, e.fields["text"]) if e.seconds and "text" in e.fields else e: e.times for e in log}
@@ -53,7 +53,7 @@ def occurrences(found: list[Event]) -> int:
 
 
 def ends(found: list[Event]) -> list[Quote]:
-    """The first two lines and the last."""
+    """Quote the first two lines and the last."""
     return [event.quote for event in (*found[:2], *found[-1:])]
 
 
@@ -63,5 +63,5 @@ def gpu_label(address: str | None, node: Node) -> str:
 
 
 def in_words(label: str) -> str:
-    """A label is part of a finding's key, so only a title has it translated."""
+    """Translate a label for a title. The label itself is part of a finding's key, so it stays English."""
     return tr(_SOME_GPU) if label == _SOME_GPU else label

@@ -1,4 +1,4 @@
-"""Reports the catalogue's sightings: one finding for each code, and the most telling error that is left over."""
+"""Reports the lines that match the catalogue: one finding per code, and the most informative unexplained error."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from nodetriage.knowledge.reports import SHOWN, reports_of
 from nodetriage.knowledge.signature import LEFTOVER, Cause, ErrorCode
 from nodetriage.probes.logged import gpu_label
 
-# What the catalogue's patterns most often call their groups. Any other name is shown as it is.
+# The most common group names in the catalogue's patterns. Any other name is shown untranslated.
 _FIELD_NAMES = (
     translatable("device"),
     translatable("host"),
@@ -50,18 +50,18 @@ def sightings(node: Node) -> list[Sighting]:
 
 
 def _formatted(text: str, seen: Sighting) -> str:
-    """`{who}` is the program that printed the line."""
+    """Fill in a row's text from the matched fields. `{who}` is the program that printed the line."""
     values = {"who": who(seen)} | {name: each[0] for name, each in seen.fields.items()}
     return text.format_map(defaultdict(str, values))
 
 
 def filled(text: str, seen: Sighting) -> str:
-    """A row's text, in the reader's language where it has been translated."""
+    """Fill in a row's text, translated if there is a translation."""
     return _formatted(tr(text), seen)
 
 
 def _title(code: Code, seen: Sighting) -> str:
-    """A row without a translation has its code's summary in front."""
+    """Return the row's title. If it has no translation, put the code's translated summary before it."""
     row = seen.signature.title
     if current() != ENGLISH and tr(row) == row and tr(code.summary) != code.summary:
         return tr("{summary} ({title})", summary=tr(code.summary), title=_formatted(row, seen))
@@ -82,7 +82,7 @@ def _values(found: list[Sighting], name: str) -> list[str]:
 
 
 def _devices(found: list[Sighting], node: Node) -> list[str]:
-    """By all their names, since another finding may know only one."""
+    """Return the devices under all their names, since another finding may know only one."""
     names = _values(found, "device")
     ports = [port for port in node.rdma_ports if port.bus_id in names or port.device in names]
     gpus = [gpu_label(name, node) for name in names if accelerator(node, name)]
@@ -90,7 +90,7 @@ def _devices(found: list[Sighting], node: Node) -> list[str]:
 
 
 def finding_of(code: Code, found: list[Sighting], node: Node) -> Finding:
-    """All of one code. The first gives the wording."""
+    """Make one finding from all sightings of a code. The first sighting gives the wording."""
     first, signature = found[0], found[0].signature
     names = dict.fromkeys(name for seen in found for name in seen.fields if not name.startswith("_"))
     facts = [tr("Seen in {lines}", lines=count(sum(seen.count for seen in found), "line"))]
@@ -118,7 +118,7 @@ def finding_of(code: Code, found: list[Sighting], node: Node) -> Finding:
 
 
 def _is_doubtful(seen: Sighting, node: Node) -> bool:
-    """On a live node the device itself is asked, so such a line alone does not drain it."""
+    """Whether this line alone must not drain a live node, because the device itself is queried there."""
     return seen.signature.live == "doubtful" and node.whole and not node.documents[seen.quotes[0].source].pasted
 
 
@@ -127,7 +127,7 @@ def _is_open_suspect(seen: Sighting) -> bool:
 
 
 def known(node: Node, probe: str) -> Iterator[Finding]:
-    """The present faults whose codes belong to this probe, each device apart."""
+    """Yield the current faults whose codes belong to this probe, one finding per device."""
     groups: dict[tuple[str, str], list[Sighting]] = {}
     for seen in sightings(node):
         stands = seen.signature.role in ("cause", "symptom", "ending") and not (
@@ -139,13 +139,13 @@ def known(node: Node, probe: str) -> Iterator[Finding]:
 
 
 def unexplained(found: list[Sighting], node: Node, earlier: Sequence[Finding]) -> list[Sighting]:
-    """The leftovers that stand and that no finding quotes, the most telling first."""
+    """Return the unexplained errors that still apply and that no finding quotes, most informative first."""
     quoted = {shape(quote.text) for finding in earlier for quote in finding.evidence}
     left = [seen for seen in found if seen.is_leftover or _is_doubtful(seen, node) or _is_open_suspect(seen)]
     at_fault = {shape(quote.text) for finding in earlier if finding.is_fault for quote in finding.evidence}
 
     def is_quoted(seen: Sighting) -> bool:
-        """A mere notice does not settle a line that the catalogue knows as a fault."""
+        """Whether a finding quotes the line. A notice does not count if the catalogue knows the line as a fault."""
         return shape(seen.quotes[0].text) in (at_fault if seen.signature.code and seen.signature.fatal else quoted)
 
     left = [seen for seen in left if not (seen.past or seen.survived or is_quoted(seen))]
@@ -163,7 +163,10 @@ def unexplained(found: list[Sighting], node: Node, earlier: Sequence[Finding]) -
 
 
 def _causes_of_a_like_error(text: str) -> tuple[Cause, ...]:
-    """Only as a guess for the reader: nothing can support it, and a like harmless line excuses nothing."""
+    """Borrow the causes of a similar known error, as a hint only.
+
+    No finding can support these causes, and a similar harmless line does not excuse the error.
+    """
     from nodetriage.knowledge.resemblance import resembling
 
     row = resembling(text)
@@ -176,7 +179,7 @@ def _causes_of_a_like_error(text: str) -> tuple[Cause, ...]:
 
 
 def leftover(name: str, found: list[Sighting], node: Node, *, ended: bool) -> Iterator[Result]:
-    """Quotes the first of them, with who printed it, what that concerns and the next command. It never drains."""
+    """Report the first unexplained error, with who printed it, what it concerns and the next command. Never drains."""
     first, emitter = found[0], found[0].emitter
     concerns = first.signature.concerns or (emitter.concerns if emitter else "application")
     about, text = resources.described(concerns, "about"), first.fields.get("_text", [first.quotes[0].text])[0]

@@ -1,4 +1,4 @@
-"""The fixes that were tried for a fault. They join the Capture, so a recording and a ticket hold them too."""
+"""Earlier attempts to fix a fault. They are added to the Capture, so recordings and tickets hold them too."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -35,7 +35,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     at: str
     this_boot: bool
     faults: list[Fault]
-    outcome: Outcome | None = None  # None if it was cut short
+    outcome: Outcome | None = None  # None if the run was cut short
     reason: str = ""
     next_step: str = ""
     stopped_at: str = ""
@@ -44,7 +44,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     translations: Translations = {}
 
     def without_free_text(self) -> "Attempt":
-        """Errors and the titles of steps can name users, jobs and their arguments."""
+        """Drop errors and step titles, which can name users, jobs and their arguments."""
         commands = [structs.replace(command, output="") for command in self.commands]
         return structs.replace(self, reason="", next_step="", stopped_at="", commands=commands, translations={})
 
@@ -54,7 +54,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
 
 
 def faults_in(findings: Sequence[Finding], node: Node) -> list[Fault]:
-    """An accelerator keeps its serial when its index changes, and a replacement does not inherit its record."""
+    """Identify each fault by its code and its part.
+
+    The serial number is preferred: it survives a change of index, and a replacement part does not inherit it.
+    """
     parts = {each.label: each.serial or each.uuid or each.bus_id for each in accelerators(node)}
     return [(each.code, parts.get(device) or device) for each in findings if each.is_fault for device in each.devices]
 
@@ -85,7 +88,7 @@ def observed(runs: Sequence[Run]) -> list[Observation]:
 
 
 def decoded(lines: Sequence[str]) -> list[Attempt]:
-    """A line that a later version wrote differently is passed over."""
+    """Decode the attempts, skipping lines that a later version wrote in another form."""
     found = []
     for line in filter(None, lines):
         with suppress(msgspec.DecodeError):
@@ -99,7 +102,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def attempts(node: Node) -> list[Attempt]:
-    """The oldest first, in the current language."""
+    """Return the node's attempts, oldest first, in the current language."""
     return [each.as_told() for each in node.extra.get(FIXES_TRIED, [])]
 
 

@@ -16,7 +16,7 @@ _PLAIN_INTERFACE = lazy(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 
 
 def why_unread(node: Node, *sources: str) -> str | None:
-    """None if all of them were read."""
+    """Return why one of these sources was not read, or None if all were read."""
     missing = [name for name in sources if not node.has_read(name)]
     return next(node.gaps(*missing), tr("this is read on the node itself, when the fix runs")) if missing else None
 
@@ -36,7 +36,7 @@ def plain_names(names: Iterable[str]) -> Iterator[Condition]:
 
 
 def drained(node: Node, to_be_ended: Sequence[Holder] = ()) -> Iterator[Condition]:
-    """A scheduler that still sends work here would start a job in the middle of the fix."""
+    """Require a drained node, since a scheduler could otherwise start a job in the middle of the fix."""
     if unread := why_unread(node, "processes"):
         yield Condition(tr("No scheduler sends work here"), None, unread)
         return
@@ -64,7 +64,7 @@ def drained(node: Node, to_be_ended: Sequence[Holder] = ()) -> Iterator[Conditio
                 DRAIN,
             )
         else:
-            # A job that has not opened its GPU yet is in no list of holders.
+            # A job that has not opened its GPU yet does not appear among the holders.
             listed = {holder.slurm_job for holder in to_be_ended}
             all_listed = bool(schedulers.slurm_jobs) and set(schedulers.slurm_jobs) <= listed
             busy = bool(flags & {"ALLOCATED", "MIXED", "COMPLETING", "DRAINING"}) and not all_listed
@@ -89,7 +89,7 @@ def drained(node: Node, to_be_ended: Sequence[Holder] = ()) -> Iterator[Conditio
 
 
 def why_no_answer(node: Node, key: str) -> str:
-    """From a scheduler, with what usually helps."""
+    """Explain why a scheduler did not answer, and what usually helps."""
     attempt = node.capture.get(key)
     reason = (
         (attempt and retold(attempt.reason or ""))
@@ -102,12 +102,12 @@ def why_no_answer(node: Node, key: str) -> str:
 
 
 def not_logged_in_over(node: Node, names: Iterable[str]) -> Condition:
-    """Also through a VLAN or a bridge on top of one of the interfaces."""
+    """Require that no ssh session uses these interfaces, directly or through a VLAN or a bridge."""
     text = tr("No ssh session runs over this link")
     if unread := why_unread(node, "logins", "network"):
         return Condition(text, None, unread)
     affected = list(names)
-    for name in affected:  # grows as it climbs
+    for name in affected:  # the list grows as upper interfaces are found
         if interface := node.interfaces.get(name):
             affected += [upper for upper in (interface.master, *interface.uppers) if upper and upper not in affected]
     used = [

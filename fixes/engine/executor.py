@@ -1,4 +1,4 @@
-"""The one executor: it checks, acts, cleans up and proves the result."""
+"""The executor: it checks a fix's preconditions, runs its steps, cleans up and verifies the result."""
 
 import getpass
 import os
@@ -42,7 +42,7 @@ _REASONS = {False: translatable("not met: {condition}. {remedy}"), None: transla
 
 
 class Consent(Struct, frozen=True):
-    """The operator confirmed this proposal and, separately, the end of these processes."""
+    """The operator's consent to this proposal and, separately, to ending these processes."""
 
     proposal: Proposal
     jobs: tuple[Holder, ...] = ()
@@ -67,13 +67,16 @@ class Executor:
     def __init__(self, machine: Machine, examine: Callable[[Capture], Report]) -> None:
         self.machine = machine
         self._examine = examine
-        self._wording = Wording()  # of the run in progress
+        self._wording = Wording()  # for the run in progress
 
     def survey(self, on_demand: tuple[str, ...] = ()) -> Report:
         return self._examine(self.machine.observe(on_demand))
 
     def prepare(self, fix: Fix) -> tuple[Report, Proposal | None]:
-        """Read the node afresh, with all that the preconditions need. None if there is nothing to fix."""
+        """Read the node again, with every source that the preconditions need.
+
+        The proposal is None if there is nothing to fix.
+        """
         report = self.survey(fix.needs)
         proposal = proposal_for(fix, report)
         return report, proposal and structs.replace(proposal, plan=proposal.plan.under(self.machine.root))
@@ -95,7 +98,7 @@ class Executor:
             return Result("refused", str(error))
 
     def _reworded(self, report: Report) -> Report:
-        """For use in a text that is being worded."""
+        """Return the report in the language of the text that is being worded."""
         return report if self._wording.is_spoken else self._examine(report.node.capture)
 
     def _replanned(self, proposal: Proposal, report: Report) -> Proposal:
@@ -105,7 +108,7 @@ class Executor:
 
     def _recheck(self, consent: Consent) -> tuple[Report, Proposal]:
         fix = consent.proposal.fix
-        is_exempt = fix.id in (FINISH_CLEANUP, DRAIN)  # a half-mended node is the one that most needs a drain
+        is_exempt = fix.id in (FINISH_CLEANUP, DRAIN)  # a half-fixed node needs a drain most
         if not is_exempt and any(each.holds_up_fixes for each in leftovers(self.machine.journal)):
             raise RefusedError(tr("an earlier fix is half done: run `nodetriage fix --only finish-cleanup` first"))
         report, proposal = self.prepare(fix)
@@ -185,7 +188,7 @@ class Executor:
         return self._close(ended, proposal, after)
 
     def _close(self, ended: journal.Ended, proposal: Proposal, after: Report) -> Result:
-        """The last reading is judged once more with this run in it, which tells the next remedy."""
+        """Judge the last reading again with this run added, to find the next remedy."""
         wording = self._wording
         next_step = ended.next_step or proposal.plan.if_still_broken or wording.of(lambda: tr(_OTHERWISE))
         with suppress(OSError):
@@ -216,7 +219,10 @@ class Executor:
         return structs.replace(ended, **{name: self._wording.english(getattr(ended, name)) for name in texts})
 
     def _why_not_now(self, proposal: Proposal, interrupted: threading.Event) -> list[str]:
-        """After ending jobs: a launcher may start them again, and Slurm takes a while to see that they are gone."""
+        """Recheck the preconditions after ending jobs.
+
+        A launcher may restart the jobs, and Slurm takes a while to see that they are gone.
+        """
         for _ in range(_POLLS_AFTER_ENDING_JOBS):
             report, fresh = self.prepare(proposal.fix)
             if fresh is None or fresh.plan.steps != proposal.plan.steps:
@@ -286,7 +292,7 @@ class Executor:
 
 
 def _reached(left: list[Finding], proposal: Proposal, before: Report) -> list[journal.Fault]:
-    """The faults that remain on the devices that the remedy is known to have reached."""
+    """Return the faults that remain on devices that the remedy is known to have reached."""
     devices = {device for finding in proposal.findings for device in finding.devices} - set(proposal.plan.may_miss)
     return faults_in([finding for finding in left if devices.issuperset(finding.devices)], before.node)
 

@@ -1,4 +1,4 @@
-"""Tells the operator, before a fix, what became of earlier ones for the same fault on the same part."""
+"""Tells the operator, before a fix, how earlier fixes for the same fault on the same part ended."""
 
 from contextlib import suppress
 

@@ -1,6 +1,7 @@
-"""The journal: who ran which command when, and with what result. One JSON object a line, synced at once.
+"""The journal: who ran which command, when, and with what result.
 
-Its texts are English. What an operator was told in another language is kept beside them, only to be shown again.
+It holds one JSON object per line, synced to disk at once. Its texts are English. Translations that the operator saw are
+stored beside them, only so that they can be shown again.
 """
 
 import fcntl
@@ -39,7 +40,7 @@ class Began(_Entry, tag="began"):
     faults: list[Fault]
     commands: list[str]
     reversal: Reversal | None = None
-    undoes: str | None = None  # an earlier run
+    undoes: str | None = None  # the earlier run that this one undoes
 
 
 class Translated(_Entry, tag="translated"):
@@ -68,7 +69,7 @@ class StepEnded(_Entry, tag="step-ended"):
 
 
 class CleanupRetried(_Entry, tag="cleanup-retried"):
-    """What earlier runs owed has been tried once more, and no longer holds up other fixes."""
+    """The cleanup left by earlier runs has been retried, and no longer blocks other fixes."""
 
 
 class Ended(_Entry, tag="ended"):
@@ -76,7 +77,7 @@ class Ended(_Entry, tag="ended"):
     reason: str
     next_step: str = ""
     stopped_at: str = ""  # the title of the step after which the others were skipped
-    uncured: list[Fault] = []  # that outlasted the remedy itself
+    uncured: list[Fault] = []  # faults that remained although the remedy itself ran
 
 
 Entry = Began | Translated | Recorded | StepStarting | StepSpawned | StepEnded | CleanupRetried | Ended
@@ -96,7 +97,7 @@ class Run(Struct):
     began: Began
     steps: list[StepRecord] = []
     recordings: dict[str, str] = {}
-    owed: list[Step] = []  # in the order in which to run them
+    owed: list[Step] = []  # restoring steps still to run, in order
     retried: bool = False
     undone: bool = False
     ended: Ended | None = None
@@ -113,7 +114,7 @@ class Journal:
 
     @property
     def may_exist(self) -> bool:
-        """Also where its folder is closed to us."""
+        """Whether the journal exists, or may exist in a folder that we cannot enter."""
         closed = self.folder.exists() and not os.access(self.folder, os.X_OK)
         return closed or os.path.lexists(self.folder / _FILE)
 
@@ -121,7 +122,7 @@ class Journal:
         descriptor = os.open(self.folder / _FILE, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         with open(descriptor, "ab") as file:
             size = os.fstat(descriptor).st_size
-            torn = size and os.pread(descriptor, 1, size - 1) != b"\n"  # by a power cut
+            torn = size and os.pread(descriptor, 1, size - 1) != b"\n"  # a power cut can leave half a line
             file.write(b"\n" * bool(torn) + msgspec.json.encode(entry) + b"\n")
             file.flush()
             os.fsync(descriptor)
@@ -129,7 +130,7 @@ class Journal:
             state.sync_folder(self.folder)
 
     def runs(self) -> list[Run]:
-        """Oldest first. A torn line, or an event of a later version, is passed over."""
+        """Return the runs, oldest first. Partial lines and events from later versions are skipped."""
         try:
             lines = (self.folder / _FILE).read_bytes().splitlines()
         except FileNotFoundError:
@@ -142,7 +143,7 @@ class Journal:
         return list(runs.values())
 
     def still_running(self, run: Run) -> StepRecord | None:
-        """A step of `run` that outlived its executor, or its time."""
+        """Return a step of `run` that is still running after its executor died or its time ran out."""
         for record in run.steps:
             if record.process is not None:
                 if (record.ended is None or record.ended.still_running) and record.process.alive():
@@ -152,7 +153,10 @@ class Journal:
         return None
 
     def _output_is_held(self) -> bool:
-        """A step holds a lock on its output, which shows it even if the executor died before noting its pid."""
+        """Whether a step still holds the lock on its output file.
+
+        The lock reveals the step even if the executor died before recording its pid.
+        """
         try:
             with (self.folder / STEP_OUTPUT).open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Moves a finding on to a stronger remedy when a fix has not cured it: reset, reboot, power cycle, replacement."""
+"""Escalates a finding to a stronger remedy after a failed fix: reset, reboot, power cycle, replacement."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -13,7 +13,7 @@ from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import accelerator
 from nodetriage.fixes.engine.attempts import Attempt, attempts, faults_in
 
-_REMEMBERED_SECONDS = 7 * 86400  # as long as the ranker holds one event against another
+_REMEMBERED_SECONDS = 7 * 86400  # as far back as the ranker looks for a cause
 _RESETS = ("gpu-reset", "npu-reset", "fabricmanager-restart")
 _NEXT = {
     "reboot": translatable("Reboot the node: `nodetriage fix --only reboot` gives the steps."),
@@ -25,7 +25,7 @@ _AT_THE_END = translatable("Ask the vendor or your administrator: `nodetriage ti
 
 
 def _rungs(finding: Finding, node: Node) -> tuple[str, ...]:
-    """Each does all that the one before it does. Where hardware failed, a reboot is a power cycle."""
+    """Return the remedies from mildest to strongest. After a hardware failure, a reboot means a power cycle."""
     first, is_hardware = finding.fix or "", finding.owner == "node-hardware"
     has_part = is_hardware or any(accelerator(node, device) for device in finding.devices)
     if first == "bond-member-up":
@@ -46,7 +46,7 @@ def _is_recent(attempt: Attempt, node: Node) -> bool:
 
 
 def failed_attempts(finding: Finding, node: Node) -> list[Attempt]:
-    """Those for this fault on all of its parts, since it was last fixed."""
+    """Return the attempts that covered this fault on all of its parts, since it was last fixed."""
     faults, found = set(faults_in([finding], node)), list[Attempt]()
     for attempt in attempts(node):
         if faults and faults <= {*attempt.faults, *attempt.uncured} and _is_recent(attempt, node):
@@ -55,7 +55,7 @@ def failed_attempts(finding: Finding, node: Node) -> list[Attempt]:
 
 
 def setback(finding: Finding, node: Node) -> Attempt | None:
-    """The last attempt, if it stopped at a step without having tried its remedy."""
+    """Return the last attempt if it stopped at a step before its remedy was tried."""
     last = next(reversed(failed_attempts(finding, node)), None) if attempts(node) else None
     return last if last and last.this_boot and last.stopped_at and not last.uncured else None
 

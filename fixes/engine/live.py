@@ -1,4 +1,4 @@
-"""The live node as the executor's machine. It reads the node itself, so no loaded Capture can steer it."""
+"""The live node, for the executor. It reads the node itself, so a loaded Capture cannot influence a fix."""
 
 import fcntl
 import os
@@ -49,7 +49,7 @@ class LiveMachine:
         with ExitStack() as stack:
             try:
                 folder = state.prepare(self.journal.folder)
-                # Only root can open the lock, so no user can hold it against a fix.
+                # Only root can open the lock, so no user can block a fix by holding it.
                 lock = os.open(folder / "fix.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
                 stack.callback(os.close, lock)
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -67,7 +67,7 @@ class LiveMachine:
                     self._announce(with_executor=False)
 
     def _announce(self, with_executor: bool) -> None:
-        """A step that outlives us, such as a reset, keeps other instances off the GPUs too."""
+        """Tell other instances to keep off the GPUs, also while a step such as a reset outlives this process."""
         own = ProcessId.of(os.getpid()) if with_executor else None
         self._stragglers = [process for process in self._stragglers if process.alive() and process.pid != os.getpid()]
         state.announce_fix(self.journal.folder, [*([own] if own else []), *self._stragglers])
@@ -90,7 +90,7 @@ class LiveMachine:
             sink, source = stack.enter_context(self._output_file())
             try:
                 locks = [stack.enter_context(_turn_at(program))] if step.argv[0] == "npu-smi" else []
-                # A session of its own, and a file for output: neither a hang-up nor our death cuts it short.
+                # The step gets its own session and writes to a file, so it survives a hang-up or the executor's death.
                 process = subprocess.Popen(
                     [program, *step.argv[1:]],
                     stdin=subprocess.DEVNULL if step.input is None else subprocess.PIPE,
@@ -130,7 +130,7 @@ class LiveMachine:
         number = signal.Signals[f"SIG{name}"]
         with ExitStack() as stack:
             handle = None
-            # With the handle taken before the check, the pid cannot be reused in between. Linux 5.3 and later.
+            # Open the pidfd before the check, so that the pid cannot be reused in between. Needs Linux 5.3 or later.
             with suppress(OSError, AttributeError):
                 stack.callback(os.close, handle := os.pidfd_open(holder.pid))
             if not self.is_running(holder):
@@ -150,7 +150,7 @@ class LiveMachine:
 
 @contextmanager
 def _turn_at(program: str) -> Iterator[int]:
-    """The lock that every nodetriage takes for npu-smi. The command inherits it, so it holds even if we die."""
+    """Take the npu-smi lock that all instances share. The command inherits the lock, so it holds even if we die."""
     until = time.monotonic() + _READER_WAIT_SECONDS
     with open(program, "rb") as file:
         while True:

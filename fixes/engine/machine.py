@@ -17,7 +17,7 @@ Level = Literal["preview", "rehearsal", "live"]
 
 
 class RefusedError(Exception):
-    """The fix does not start, for this reason. Nothing was changed."""
+    """The fix was refused for this reason. Nothing was changed."""
 
 
 class StepResult(Struct, frozen=True):
@@ -42,22 +42,22 @@ class Machine(Protocol):
     def journal(self) -> Journal: ...
 
     def why_not(self) -> str | None:
-        """Why no fix can run from here at all."""
+        """Return why no fix can run from here, or None if fixes can run."""
 
     def exclusively(self) -> AbstractContextManager[None]:
-        """Held for a whole fix. Raises RefusedError if another fix has it."""
+        """Hold the fix lock. Raises RefusedError if another fix holds it."""
 
     def observe(self, on_demand: tuple[str, ...] = (), only: tuple[str, ...] = ()) -> Capture: ...
 
     def wait_for_readers(self) -> None:
-        """Until no nodetriage has a GPU open. Raises RefusedError if one does not let go."""
+        """Wait until no nodetriage process has a GPU open. Raises RefusedError if one keeps it open."""
 
     def run(
         self, step: Step, on_output: Callable[[str], None], on_spawn: Callable[[ProcessId], None]
     ) -> StepResult: ...
 
     def signal(self, holder: Holder, name: Literal["TERM", "KILL"]) -> StepResult:
-        """Signal exactly this process, if it still is the one that was listed."""
+        """Signal this process, unless its pid now belongs to another."""
 
     def is_running(self, holder: Holder) -> bool: ...
 

@@ -22,16 +22,18 @@ class Step(Struct, frozen=True, omit_defaults=True):
     title: str
     argv: tuple[str, ...]
     timeout: float = 90
-    restore: "Step | None" = None  # owed from the moment that this step starts
-    must_finish: bool = False  # never killed, and nothing is restored while it lives
-    commits: str = ""  # if set, the next step runs even after an interruption; this warns if that one fails
-    needs_idle_gpus: bool = False  # it would disturb a job, so the holders are read once more just before it
+    restore: "Step | None" = None  # the cleanup step, which is due as soon as this step starts
+    must_finish: bool = False  # never killed, and no cleanup starts while it runs
+    # If set, the next step runs even after an interruption, and this text is the warning shown if that step fails.
+    commits: str = ""
+    needs_idle_gpus: bool = False  # the step would disturb a job, so GPU holders are rechecked just before it
     content: str | None = None  # standard input, for a step that writes the file named last
-    answers: tuple[str, ...] = ()  # to the command's own questions, in order
-    expects: str = ""  # for a command that exits with 0 when it refuses: a phrase that its output has on success
-    hints: dict[str, str] = {}  # what a failure means, by a phrase in its output
-    obstacles: dict[str, str] = {}  # hints after which the step is worth another try, even if it must finish
-    if_failed: str = ""  # what to do where no hint fits
+    answers: tuple[str, ...] = ()  # answers to the command's prompts, in order
+    expects: str = ""  # a phrase that the output has on success, for a command that also exits with 0 when it refuses
+    hints: dict[str, str] = {}  # phrase in the output -> what the failure means
+    # Like `hints`, for failures after which the step may be retried even if it must finish.
+    obstacles: dict[str, str] = {}
+    if_failed: str = ""  # advice for a failure that matches no hint
 
     @property
     def input(self) -> str | None:
@@ -39,7 +41,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
     @property
     def command(self) -> str:
-        """The same as a line for a shell."""
+        """The step as a shell command line."""
         line = shlex.join(self.argv)
         if self.input is not None:
             return shlex.join(["printf", r"%s\n", *self.input.splitlines()]) + " | " + line
@@ -47,7 +49,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
     @property
     def texts(self) -> list[str]:
-        """All that it says to a person."""
+        """All the texts of this step that a person may see."""
         own = [self.title, self.commits, self.if_failed, *self.hints.values(), *self.obstacles.values()]
         return own + (self.restore.texts if self.restore else [])
 
@@ -64,27 +66,27 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 def translated(hints: dict[str, str]) -> dict[str, str]:
-    """The phrases are a tool's own words, so they stay."""
+    """Translate the hints, but not their keys, which are a tool's own words."""
     return {phrase: tr(hint) for phrase, hint in hints.items()}
 
 
 def write_file(title: str, path: str, lines: Iterable[str]) -> Step:
-    """Replaces a file of our own, so a second run adds nothing."""
+    """Return a step that replaces a file of ours whole, so that a second run adds nothing."""
     argv = ("install", "-D", "-m", "0644", "/dev/stdin", path)
     return Step(title, argv, content="".join(f"{line}\n" for line in lines))
 
 
 class Condition(Struct, frozen=True):
-    """A precondition. `met` is None if it could not be read, and that blocks too."""
+    """A precondition. `met` is None if it could not be checked, which also blocks the fix."""
 
     text: str
     met: bool | None
     remedy: str = ""
-    met_by: str | None = None  # the fix that sees to it
+    met_by: str | None = None  # the fix that would meet this condition
 
 
 class Wait(Struct, frozen=True):
-    """After the steps, the node is read again and again until `pending` has nothing to report."""
+    """A wait after the steps. The node is read repeatedly until `pending` returns None."""
 
     until: str  # completes "Waiting until ..."
     pending: Callable[[Node], str | None]  # what is still missing; what cannot be read counts as missing
@@ -102,23 +104,25 @@ class Plan(Struct, frozen=True, kw_only=True):
     undo: tuple[Step, ...] = ()
     undo_note: str = field(default_factory=lambda: tr("It cannot be undone."))
     after_reboot: str = ""
-    jobs: tuple[Holder, ...] = ()  # must end first, which takes an agreement of its own
+    jobs: tuple[Holder, ...] = ()  # jobs that must end first, which needs separate consent
     verify: tuple[str, ...] = ()  # the probes that must be clean afterwards
     settling: tuple[str, ...] = ()  # codes that may take up to `settle_seconds` to clear
     settle_seconds: float = 0
-    cures_symptoms: bool = True  # so it has failed if a symptom of its findings stays
+    cures_symptoms: bool = True  # if true, the fix has failed while a symptom of its findings remains
     if_still_broken: str = ""
-    achieves: str = ""  # the result in words, where no finding is there to go away
-    by_hand: tuple[str, ...] = ()  # for what no command cures
+    achieves: str = ""  # the result in words, for a fix that has no finding to clear
+    by_hand: tuple[str, ...] = ()  # manual steps, where no command can fix the fault
     ticket: str = ""
-    danger: str = ""  # of pasting its commands, where it is not disruptive because its conditions rule that out
-    may_miss: tuple[str, ...] = ()  # devices that its steps may not reach, so their faults say nothing about the remedy
+    # A warning about pasting the commands by hand, for a plan that only its conditions keep from being disruptive.
+    danger: str = ""
+    # Devices that the steps may not reach. A fault that remains on one does not show that the remedy failed.
+    may_miss: tuple[str, ...] = ()
     undone_by: "tuple[str, Target] | None" = None  # another fix, which runs in place of `undo`
-    lasts: bool = True  # if not, a reboot has undone it
+    lasts: bool = True  # false if a reboot undoes the fix
 
     @property
     def is_needless(self) -> bool:
-        """What was asked for is so already."""
+        """Whether the node is already in the requested state."""
         return bool(self.achieves) and not (self.steps or self.blockers)
 
     @property
@@ -137,7 +141,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def texts(self) -> list[str]:
-        """Those that can end up in the journal."""
+        """The texts that can end up in the journal."""
         of_waits = [text for wait in self.waits for text in (wait.until, wait.advice)]
         of_steps = [text for step in (*self.steps, *self.undo) for text in step.texts]
         return [self.achieves, self.if_still_broken, *of_waits, *of_steps]
@@ -147,7 +151,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         return [condition for condition in self.conditions if not condition.met]
 
     def under(self, root: Path) -> "Plan":
-        """With the files that it writes placed under `--root`."""
+        """Return this plan with the files that it writes moved under `--root`."""
 
         def moved(step: Step) -> Step:
             if step.content is None and step.argv[0] != "rm":
@@ -158,7 +162,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 class Target(Struct, frozen=True):
-    """What the operator names for a change that no finding calls for. Each field is an option of `fix`."""
+    """What a requested change applies to, such as an NPU. Each field is an option of `nodetriage fix`."""
 
     npu: int | None = None
     chip: int | None = None
@@ -188,23 +192,24 @@ class Earlier(Struct, frozen=True):
 
 
 class Fix(Struct, frozen=True):
-    """`plan` is a pure function of the facts and of the findings that name this fix."""
+    """A fix. `plan` is a pure function of the node's facts and of the findings that name this fix."""
 
     id: str
-    title: str  # in English: give it to `tr` where it is shown
+    title: str  # in English; pass it to `tr` to show it
     plan: Callable[[Node, Sequence[Finding]], Plan]
     needs: tuple[str, ...] = ()  # on-demand sources for its preconditions
-    for_any_fault: bool = False  # a guide that `--only` can ask for, whatever fix the findings name
-    request: "Request | None" = None  # set if the operator asks for it, rather than a finding
+    for_any_fault: bool = False  # a guide that `--only` can select for any fault
+    request: "Request | None" = None  # set for a fix that the operator requests, and that no finding names
     target: Target | None = None
-    of_report: Callable[[Report], Plan] | None = None  # plans in place of `plan`, whatever the findings
-    # What the steps of its undo interrupt, and their preconditions. Without it they count as disruptive if the fix did.
+    of_report: Callable[[Report], Plan] | None = None  # used in place of `plan`, whatever the findings are
+    # Returns the preconditions of the undo steps, and what they interrupt. Without it, the undo counts as disruptive if
+    # the fix was.
     guard_undo: Callable[[Node, Sequence[Step]], Plan] | None = None
     undoes: Earlier | None = None
 
     @classmethod
     def on_request(cls, name: str, title: str, plan: Callable[[Report], Plan], needs: tuple[str, ...]) -> "Fix":
-        """One that cures no finding and has no target, such as a drain."""
+        """Make a fix that has no finding and no target, such as a drain."""
         return cls(name, title, lambda *_: Plan(why=tr(title)), needs, of_report=plan)
 
     def aimed_at(self, target: Target) -> "Fix":
@@ -219,7 +224,7 @@ class Request(Struct, frozen=True):
     optional: tuple[str, ...] = ()
 
     def fix(self, name: str, title: str, needs: tuple[str, ...]) -> Fix:
-        """Until it is aimed at a target, its plan only says how to ask for it."""
+        """Make the fix. Until it is given a target, its plan only shows the command that requests it."""
         options = " ".join(f"--{option} {option.upper()}" for option in self.required)
         command = f"nodetriage fix --only {name} {options}"
 
@@ -241,7 +246,7 @@ class Proposal(Struct, frozen=True):
 
 
 def proposal_for(fix: Fix, report: Report) -> Proposal | None:
-    """None if neither a finding nor the operator calls for it."""
+    """Plan the fix, or return None if neither a finding nor the operator calls for it."""
     findings = [finding for finding in report.findings if finding.fix == fix.id]
     findings = findings or [finding for finding in report.findings if fix.id in finding.tried]
     if not findings and fix.for_any_fault:

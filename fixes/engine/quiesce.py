@@ -1,4 +1,4 @@
-"""Frees GPUs of everything that holds them, and says what cannot be freed."""
+"""Plans how to stop everything that holds some GPUs, and lists what cannot be stopped."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,7 +22,7 @@ from nodetriage.fixes.engine.plan import Condition, Step
 
 GPU_SOURCES = ("holders", "schedulers")
 _MONITOR_PROCESSES = {"nv-hostengine": "DCGM", "dcgm-exporter": translatable("the DCGM exporter")}
-# Ending one of these does not help: whatever started it starts it again.
+# Ending one of these processes does not help, because its parent restarts it.
 _PERMANENT = {
     "nvidia-device-p": translatable("the Kubernetes device plugin: take its pod off this node"),
     "gpu-feature-dis": translatable("GPU feature discovery: take its pod off this node"),
@@ -36,11 +36,11 @@ class Quiesced(Struct, frozen=True):
     conditions: list[Condition]
     jobs: list[Holder]
     units: list[str]
-    stopped: list[str]  # in words
+    stopped: list[str]  # what is stopped, in words
 
 
 def gpu_id(gpu: Gpu) -> str:
-    """Never the index, which can change at a reboot and differs from CUDA's."""
+    """Identify a GPU by UUID or address. Its index can change at a reboot, and differs from CUDA's."""
     return gpu.uuid or gpu.bus_id or f"UUID-OF-{gpu.label}"
 
 
@@ -64,7 +64,7 @@ def persistence(gpu: Gpu, on: bool) -> Step:
 
 
 def holders_of(node: Node, gpus: Sequence[Gpu]) -> list[Holder]:
-    """/dev/nvidiaN is the minor number, not the index."""
+    """Return the processes that hold these GPUs. The N of /dev/nvidiaN is the minor number, not the index."""
     minors = {gpu.minor for gpu in gpus}
     return [holder for holder in node.host.holders if minors & set(holder.minors)]
 
@@ -87,10 +87,10 @@ def jobs_among(holders: Sequence[Holder]) -> list[Holder]:
 
 
 def nothing_depends_on(node: Node, stopping: Sequence[str], stopped: Sequence[str] = ()) -> Iterator[Condition]:
-    """systemd stops what requires a unit along with it, and does not start that again."""
+    """Require that no running unit depends on these. systemd would stop it too, and would not start it again."""
     units = node.host.units
     dependents = {name for own in stopping if own in units for name in units[own].dependents} - {*stopping, *stopped}
-    # NVSM's parts come back with it.
+    # NVSM's own units restart with it.
     running = sorted(
         name for name in dependents if not name.startswith("nvsm") and (name not in units or units[name].active)
     )
@@ -111,7 +111,7 @@ def holders_known(node: Node, gpus: Sequence[Gpu]) -> Condition:
 
 
 def quiesce(node: Node, gpus: Sequence[Gpu]) -> Quiesced:
-    """Fabric manager is left to the caller, since whether it must stop depends on the reset."""
+    """Plan how to free the GPUs. The caller handles fabric manager, since only some resets need it stopped."""
     holders = holders_of(node, gpus)
     held_by = {holder.unit for holder in holders}
     jobs = jobs_on(node, node.gpus if IMEX_UNIT in held_by else gpus)  # IMEX serves every GPU

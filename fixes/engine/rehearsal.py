@@ -1,4 +1,4 @@
-"""A bundled node as the executor's machine: scripted replies, and the captures that follow them."""
+"""A bundled node, for the executor to rehearse on: scripted replies, and the captures that follow them."""
 
 import shutil
 import tempfile

@@ -1,11 +1,11 @@
-"""Tells from the facts whether a restoring step took effect: a unit can start, exit with 0 and die."""
+"""Checks from the facts whether a cleanup step took effect, since a unit can die after `systemctl start` succeeds."""
 
 from nodetriage.facts.node import Node
 from nodetriage.fixes.engine.plan import Step
 
 
 def is_restored(step: Step, node: Node) -> bool | None:
-    """None if the facts do not tell."""
+    """Whether the step took effect, or None if the facts do not show it."""
     match step.argv:
         case ("systemctl", "start", name) if unit := node.host.units.get(name):
             return unit.active or unit.state == "activating"

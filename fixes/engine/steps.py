@@ -1,4 +1,4 @@
-"""Runs the steps of one fix, journals each before it starts, and keeps account of what must be restored."""
+"""Runs the steps of one fix, journals each before it starts, and tracks what must be restored."""
 
 import threading
 import time
@@ -36,7 +36,7 @@ class Progress(Struct, frozen=True):
 
 
 class StepRunner:
-    """Whatever it says of the result goes through `wording`, which must know the texts of the plan."""
+    """Runs steps. Texts about the result go through `wording`, which must already know the plan's texts."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class StepRunner:
         self.restored: list[Step] = []
         self.next_step = ""
         self.stopped_at = ""
-        self.remedy_failed = False  # the main step itself, and not one that prepares for it or tidies up
+        self.remedy_failed = False  # the main step failed, rather than a preparation or cleanup step
 
     def _problem(self, word: Callable[..., str], /, *given: object, **fields: object) -> None:
         self.problems.append(self._wording.of(partial(word, *given, **fields)))
@@ -70,7 +70,7 @@ class StepRunner:
         return self._wording.of(lambda: tr(sentence, step=self._wording.again(step.title)))
 
     def end(self, jobs: Sequence[Holder]) -> bool:
-        """TERM to all, time to leave, then KILL to the rest."""
+        """Send TERM to all jobs, give them time to exit, then send KILL to the rest."""
         for name, seconds in _SIGNALS:
             for job in filter(self._machine.is_running, jobs):
                 step = Step(
@@ -107,7 +107,7 @@ class StepRunner:
             caveat = step.commits
 
     def clean_up(self) -> None:
-        """Every restoring step is tried, whatever became of the others."""
+        """Try every restoring step, even if another one fails."""
         if self._hands_off and self._owed:
             self._problem(self._still_owed)
         elif self._owed:
@@ -131,7 +131,7 @@ class StepRunner:
         return tr("Nothing was restored while it runs; still to do: {steps}.", steps=titles)
 
     def wait(self, wait: Wait, read: Callable[[], Node]) -> None:
-        """Nothing is waited for after a failure. An interruption leaves time for one more reading."""
+        """Poll the node until the wait is over. Skip this after a failure; after an interruption, read once more."""
         if self.problems:
             return
         self._say("stage", tr("Waiting up to {seconds:g} s until {until}", seconds=wait.seconds, until=wait.until))
@@ -223,7 +223,7 @@ class StepRunner:
             self._machine.journal.write(entry)
 
     def _say(self, kind: Literal["stage", "step", "output", "failed"], text: str) -> None:
-        with suppress(OSError):  # a terminal that has gone must not stop the cleanup
+        with suppress(OSError):  # a closed terminal must not stop the cleanup
             self._listener(Progress(kind, one_line(text, 2000)))
 
 

@@ -1,4 +1,4 @@
-"""Takes back a fix that the journal holds. The undo is a fix itself, with preconditions and a check afterwards."""
+"""Undoes a fix recorded in the journal. The undo is itself a fix, with preconditions and a check afterwards."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -35,7 +35,7 @@ def _why_not(run: Run) -> str | None:
 
 
 def _chosen(journal: Journal, name: str | None) -> Run:
-    """Without a name only the very last fix, so that a repeated command never reaches further back."""
+    """Choose the run to undo. Without a name it is the last fix only, so repeating the command undoes nothing more."""
     runs = [run for run in journal.runs() if not run.began.undoes]
     wanted = [run for run in runs if name in (None, run.began.fix)]
     if not wanted:
@@ -56,7 +56,7 @@ def _chosen(journal: Journal, name: str | None) -> Run:
 
 
 def undo_of(journal: Journal, name: str | None, fix_called: Callable[[str], Fix | None]) -> Fix:
-    """Raises RefusedError, which says why, if there is nothing to undo."""
+    """Return the fix that undoes a run. Raises RefusedError with the reason if there is nothing to undo."""
     try:
         run = _chosen(journal, name)
     except OSError as error:

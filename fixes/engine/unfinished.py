@@ -1,4 +1,4 @@
-"""What a killed or timed-out fix left behind: read from the journal, reported, and finished as a fix."""
+"""Finds the cleanup that a killed or timed-out fix left undone, reports it, and offers a fix that finishes it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -61,7 +61,7 @@ class Leftover(Struct, omit_defaults=True):
     still_running: str | None = None
     reset_missed: bool = False
     owed: list[Step] = []
-    failed_again: list[Step] = []  # owed, and already retried once
+    failed_again: list[Step] = []  # cleanup steps that failed on their retry too
 
     @property
     def holds_up_fixes(self) -> bool:
@@ -69,7 +69,7 @@ class Leftover(Struct, omit_defaults=True):
 
 
 def _reset_missed(runs: list[Run]) -> bool:
-    """The first of `runs` took a step that committed it to a reset, and none has been seen to succeed since."""
+    """Whether the first of `runs` took a step that requires a reset, and no reset has succeeded since."""
     records = [record for run in runs for record in run.steps]
     steps = [record.started.step for record in runs[0].steps]
     committed = [at for at, step in enumerate(steps) if step.commits and FABRIC_MANAGER_UNIT in step.argv]
@@ -126,7 +126,7 @@ def _found(node: Node) -> list[tuple[Leftover, Quote]]:
 
 
 def _as_told(text: str, node: Node) -> str:
-    """A leftover is quoted as evidence, which programs read, so its translations come with the attempts."""
+    """Translate a leftover's text. Programs read it as evidence, so its translations are stored with the attempts."""
     translations = (
         each.translations for each in attempts.attempts(node) if text in each.translations.get(current(), ())
     )

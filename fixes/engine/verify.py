@@ -11,7 +11,7 @@ def _same_fault(first: Finding, second: Finding) -> bool:
 
 
 def remaining(proposal: Proposal, before: Report, after: Report) -> list[Finding]:
-    """What the fix was for, its symptoms, and whatever is new on its devices or in its probes."""
+    """Return the fix's findings and symptoms that remain, and any new ones on its devices or from its probes."""
     keys = {finding.key for finding in proposal.findings}
     targeted = list(proposal.findings)
     for finding in before.findings:  # a cause comes before its symptoms
@@ -31,7 +31,7 @@ def remaining(proposal: Proposal, before: Report, after: Report) -> list[Finding
 
 
 def unconfirmed(proposal: Proposal, before: Report, after: Report) -> str | None:
-    """Why the probes cannot vouch for the result: one could not read, or no longer finds its hardware."""
+    """Return why the probes cannot confirm the result: a probe could not read, or no longer finds its hardware."""
     earlier = {result.id: result.outcome for result in before.probes}
     wanted = {*proposal.plan.verify, *(finding.probe for finding in proposal.findings)}
     for result in after.probes:

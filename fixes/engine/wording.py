@@ -1,4 +1,4 @@
-"""A run is told in the operator's language and journalled in English, so each of its texts is worded in both."""
+"""Words each text of a run twice: in the operator's language for display, and in English for the journal."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,12 +9,12 @@ Translations = dict[str, dict[str, str]]  # by language, then by the English tex
 
 
 def as_told(text: str, translations: Translations) -> str:
-    """A text of the journal in the current language. Of a run in another language, some sentences can stay English."""
+    """Translate a journal text into the current language. Parts can stay English if the run used another language."""
     return translations.get(current(), {}).get(text) or retold(text)
 
 
 class Wording:
-    """Remembers the English of each text that was worded through it."""
+    """Remembers the English form of each text that it has worded."""
 
     def __init__(self) -> None:
         self.language = current()
@@ -39,7 +39,7 @@ class Wording:
         return self._english.get(text, text)
 
     def again(self, text: str) -> str:
-        """For a text that is part of the one being worded."""
+        """Return `text` in the language now being worded, for use inside another text."""
         return text if self.is_spoken else self.english(text)
 
     @property

@@ -1,1 +1,1 @@
-"""Raw observations of a node, and their form on disk."""
+"""Raw observations of a node, and how they are stored on disk."""

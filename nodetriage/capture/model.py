@@ -34,7 +34,7 @@ class StuckCall(Struct, frozen=True):
 class Observation(Struct, frozen=True, omit_defaults=True):
     """One file, listing, command or library result.
 
-    `source:NAME` says how a whole source fared, and `input:PATH` is a file that the user gave.
+    The key `source:NAME` holds the status of a whole source, and `input:PATH` is a file that the user gave.
     """
 
     key: str
@@ -51,7 +51,7 @@ class Origin(Struct, frozen=True):
     label: Label
     name: str = ""
     taken: str | None = None
-    whole_node: bool = False  # collected from a node, so what it lacks is really absent
+    whole_node: bool = False  # collected from a node, so anything missing is really absent
     privileged: bool = False
     redacted: bool = False
 
@@ -67,7 +67,7 @@ class Capture(Struct, frozen=True):
         return iter(self.observations)
 
     def get(self, key: str) -> Observation | None:
-        """None means not recorded, which differs from absent."""
+        """Return the observation, or None if it was not recorded. That differs from a recorded absence."""
         return next((seen for seen in self.observations if seen.key == key), None)
 
     def updated(self, observations: Iterable[Observation]) -> "Capture":

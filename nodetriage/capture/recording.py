@@ -44,11 +44,11 @@ class _Manifest(_Header, omit_defaults=True):
     written_by: str
     origin: Origin
     observations: list[_Entry]
-    others: list[_Other] = []  # the further nodes of a job
+    others: list[_Other] = []  # the other nodes of a job
 
 
 def members(capture: Capture) -> dict[str, bytes]:
-    """The files of a recording by name, the manifest first."""
+    """Return a recording's files by name, with the manifest first."""
     files: dict[str, bytes] = {}
 
     def listed(node: Capture, folder: str) -> tuple[Origin, list[_Entry]]:
@@ -67,7 +67,7 @@ def members(capture: Capture) -> dict[str, bytes]:
 
 
 def _as_recorded(origin: Origin) -> Origin:
-    """Nothing that comes from a file may pass for this node."""
+    """Relabel a live origin, so that a file is never mistaken for the running node."""
     return structs.replace(origin, label="recorded") if origin.label == "live" else origin
 
 
@@ -123,13 +123,13 @@ def load_members(files: dict[str, bytes], name: str) -> Capture:
 
 
 def load_zip(file: IO[bytes], name: str) -> Capture | None:
-    """None if this is a sound zip of something else."""
+    """Load a recording, or return None for a valid zip that is not a recording."""
     import zipfile
     import zlib
 
     try:
         with zipfile.ZipFile(file) as archive:
-            # A recording that was unpacked and zipped again has its folder in front.
+            # A recording that was unpacked and zipped again has a folder name before each file.
             found = [member for member in archive.namelist() if member.split("/")[-1] == MANIFEST]
             prefix = min(found, key=len, default="").removesuffix(MANIFEST)
             if not found or _KIND.encode() not in archive.open(prefix + MANIFEST).read(4096):

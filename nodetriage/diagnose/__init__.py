@@ -1,1 +1,1 @@
-"""Runs probes over the facts, folds symptoms under causes, and reaches a verdict."""
+"""Runs probes on the facts, groups symptoms under their causes, and reaches a verdict."""

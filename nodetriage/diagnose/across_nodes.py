@@ -21,7 +21,7 @@ def run_on_each(probe: Probe, nodes: Sequence[Node], earlier: Sequence[Finding])
         for node in nodes
     }
     worst = min((result.outcome for result, _ in runs.values()), key=_WORST_FIRST.index)
-    # Where one node failed, what another could not read still counts.
+    # If the probe failed on one node, still report what it could not read on another.
     reasons = {name: result.reason for name, (result, _) in runs.items() if result.outcome in (worst, "unknown")}
     if len(set(reasons.values())) > 1 or len(reasons) < len(runs):
         reasons = {name: reason and ": ".join(filter(None, (name, reason))) for name, reason in reasons.items()}
@@ -32,7 +32,7 @@ def run_on_each(probe: Probe, nodes: Sequence[Node], earlier: Sequence[Finding])
 
 
 def _labelled(by_node: dict[str | None, list[Finding]]) -> list[Finding]:
-    """What comes from the job's own files is found on every node alike, and is reported once."""
+    """Label findings with their node. One that comes from the job's own files is the same on all, so report it once."""
 
     def sameness(finding: Finding) -> object:
         return finding.key, finding.title, *finding.evidence

@@ -1,4 +1,4 @@
-"""Ties the finding that names a job's culprit to the job's other errors, and to the faults of the culprit's node."""
+"""Links the finding that names a job's culprit to the job's other errors and to the faults on the culprit's node."""
 
 import re
 from collections.abc import Sequence
@@ -12,14 +12,15 @@ from nodetriage.facts.node import Node, job_table
 from nodetriage.facts.ranks import Rank
 
 PROBE = "run.ranks"
-# A row's advice has this term where the culprit's host belongs. Every translation words it alike, which a test holds.
+# In a catalogue row's advice, the culprit's host replaces this phrase. A test checks that translations keep one wording
+# for it.
 ITS_NODE = translatable("that rank's node")
 _FOLLOW = {"job.symptom", "job.ending"}
 _BETWEEN_RANKS = {"peer", "rdma", "tcp"}
 
 
 def culprit_in(findings: Sequence[Finding]) -> Finding | None:
-    """A straggler counts only where no rank stopped the job."""
+    """Return the finding that names the culprit. A straggler counts only if no rank stopped the job."""
     blaming = [each for each in findings if each.probe == PROBE]
     blaming += [each for each in findings if each.probe == "run.speed" and each.suspects]
     named = (each for each in blaming if each.ranks or each.hosts)
@@ -39,7 +40,7 @@ class Culprit:
         self._hosts = {_name(rank.host) for rank in table.ranks.values() if rank.host} | self._blamed
 
     def with_symptoms(self, findings: list[Finding]) -> list[Finding]:
-        """The job's errors go under it. Of its own error it takes over what is known: the owner, causes and advice."""
+        """Group the job's errors under the culprit, which takes the owner, causes and advice of its own error."""
         culprit = self._finding
         if not self.stops_the_job:
             return findings
@@ -68,7 +69,7 @@ class Culprit:
         return any(rank.failure and rank.failure.is_own and rank.failure.code == code for rank in self._ranks)
 
     def _is_its_error(self, finding: Finding) -> bool:
-        """A finding quotes only its first few lines, so the code counts too."""
+        """Whether this is the culprit's own error. A finding quotes only its first few lines, so compare codes too."""
         if "job.error" not in finding.breaks and finding.probe != "run.errors":
             return False
         failures = [rank.failure for rank in self._ranks if rank.failure and rank.failure.is_own]
@@ -78,12 +79,12 @@ class Culprit:
         return is_quoted or any(finding.code == each.code for each in failures)
 
     def is_elsewhere(self, fault: Finding) -> bool:
-        """On another host of the job or beyond it, or on a GPU of its host that another rank has."""
+        """Whether the fault is on another host, or on a GPU of the culprit's host that the culprit does not use."""
         if fault.probe.startswith("run.") or "job.error" in fault.breaks:
             return False
         node, host = self._node_of(fault), self._host_of(fault)
         if host is None:
-            # Output with no name is taken for the culprit's only if nothing else could be.
+            # Output with no host name is attributed to the culprit's host only if there is no other candidate.
             if fault.node is not None:
                 return True
         elif host not in self._blamed and (self._hosts or len(self._nodes) > 1):
@@ -95,7 +96,7 @@ class Culprit:
         return next((each for each in self._nodes if fault.node == each.name), None)
 
     def _host_of(self, fault: Finding) -> str | None:
-        """What the node calls itself or, failing that, a host of the job that the file is named after."""
+        """Return the fault's host: the node's own name, or else a host of the job that appears in the file's name."""
         node = self._node_of(fault)
         addresses = (
             {each.partition("/")[0] for link in node.interfaces.values() for each in link.addresses or ()}
@@ -110,7 +111,7 @@ class Culprit:
         return named.pop() if len(named) == 1 else None
 
     def passed_up(self, findings: list[Finding]) -> list[Finding]:
-        """A fault that explains the culprit names the same ranks and hosts, or those of them that are on its node."""
+        """Copy the blamed ranks and hosts to each fault that explains the culprit, keeping those on the fault's node."""
         by_key = {each.key: each for each in findings}
         key = by_key[self.key].caused_by
         while key:
@@ -124,7 +125,7 @@ class Culprit:
 
 
 def own_lines(findings: Sequence[Finding], nodes: Sequence[Node]) -> list[Quote] | None:
-    """What the blamed ranks logged of their fault, and the evidence of its causes. None if no rank is blamed."""
+    """Return the blamed ranks' error lines and the evidence for their causes, or None if no rank is blamed."""
     culprit = culprit_in(findings)
     if not (culprit and culprit.ranks and "peer" in culprit.breaks):
         return None
@@ -137,7 +138,7 @@ def own_lines(findings: Sequence[Finding], nodes: Sequence[Node]) -> list[Quote]
             *rank.last_lines,
             *(call.quote for at in rank.positions.values() for call in at.pending),
         )
-        if quote != rank.silent  # the last line before a silence is no fault
+        if quote != rank.silent  # a silent rank's last line is not an error
     }
     lines, by_key = [quote for quote in culprit.evidence if quote in logged][:1], {each.key: each for each in findings}
     while culprit.caused_by:
@@ -147,13 +148,13 @@ def own_lines(findings: Sequence[Finding], nodes: Sequence[Node]) -> list[Quote]
 
 
 def _follows(finding: Finding) -> bool:
-    """Timeouts, lost peers and the launcher's last words. Not an error that says by itself why the job ended."""
+    """Whether this only follows from another rank's failure, like a timeout, a lost peer or a launcher's summary."""
     is_between_ranks = "job.error" in finding.breaks and any(name in _BETWEEN_RANKS for name in finding.suspects[:1])
     return "peer" not in finding.breaks and (is_between_ranks or not _FOLLOW.isdisjoint(finding.breaks))
 
 
 def _has_another_gpu(rank: Rank, fault: Finding, node: Node) -> bool:
-    """An index can differ between a container and its host, so the address goes first."""
+    """Whether the rank uses another GPU than the faulty one. Prefer addresses: a container's index can differ."""
     gpus = [gpu for gpu in node.gpus if gpu.label in fault.devices]
     if not gpus or not fault.probe.startswith("gpu."):
         return False
@@ -167,7 +168,7 @@ def _name(host: str) -> str:
 
 
 def _names_in(path: str) -> set[str]:
-    """Every run of a path's words, since a host's name has dashes too."""
+    """Return every sequence of adjacent words in a path, since a host name can contain dashes too."""
     parts = re.split(r"([/_. -])", path.lower())[-61:]
     return {
         "".join(parts[start:end]) for start in range(0, len(parts), 2) for end in range(start + 1, len(parts) + 1, 2)

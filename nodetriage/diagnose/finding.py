@@ -1,4 +1,4 @@
-"""Findings, and the codes that say what kind each is."""
+"""Findings, and the codes that classify them."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -20,18 +20,18 @@ _COMMAND = lazy(r"\b[Rr]un `([^`]+)`")
 
 
 def command_in(english_advice: str) -> str:
-    """The first that it tells the reader to run."""
+    """Return the first command that the advice tells the reader to run."""
     found = _COMMAND.search(english_advice) if "un `" in english_advice else None
     return found[1] if found else ""
 
 
 class Candidate(Struct, frozen=True):
-    """A possible cause, held against everything else that was given."""
+    """A possible cause, weighed against all the other evidence."""
 
     cause: str
     standing: Standing
     because: str
-    check: str  # the command that settles it
+    check: str  # the command that confirms it or rules it out
     remedy: str
     seen_in: tuple[str, ...] = ()  # public reports in which this was the cause
 
@@ -51,22 +51,22 @@ class Finding(Struct, frozen=True):
     fix: str | None = None
     probe: str = ""
     silenced: bool = False
-    node: str | None = None  # where the inputs show several; None is about the job, or about them all
-    devices: list[str] = []  # the GPUs, bonds or interfaces concerned, for folding and for fixes
-    causes: tuple[Cause, ...] = ()  # the likeliest first; the ranker makes candidates of them
+    node: str | None = None  # set if the inputs show several nodes; None means the job, or all nodes
+    devices: list[str] = []  # the GPUs, bonds or interfaces concerned, for grouping and for fixes
+    causes: tuple[Cause, ...] = ()  # likeliest first; the ranker turns them into candidates
     candidates: tuple[Candidate, ...] = ()
     resource: str | None = None  # what it concerns, such as gpu, rdma or storage
-    breaks: tuple[str, ...] = ()  # the resources whose users it can make fail
+    breaks: tuple[str, ...] = ()  # the resources that this fault can break
     suspects: tuple[str, ...] = ()  # the resources whose faults can cause it
-    ranks: tuple[int, ...] = ()  # those to blame, and never those that only waited or reported
+    ranks: tuple[int, ...] = ()  # the ranks to blame, never those that only waited or reported
     hosts: tuple[str, ...] = ()
     seen_in: tuple[str, ...] = ()  # public reports with the same message
-    tried: tuple[str, ...] = ()  # the fixes that did not cure it, the mildest first
-    command: str = ""  # what its advice says to run, for a candidate that has no check of its own
+    tried: tuple[str, ...] = ()  # the fixes that failed to clear it, mildest first
+    command: str = ""  # the command in the advice, used for a candidate that has no check
 
     @property
     def may_need_a_drain(self) -> bool:
-        """It asks for none, but only a check of the node can rule one out."""
+        """Whether the finding asks for no drain, but only a check of the node can rule one out."""
         is_grave = self.severity == "critical" and self.owner == "node-hardware"
         return not (self.drain or self.silenced) and (is_grave or self.code == "kernel-error-unexplained")
 
@@ -76,7 +76,7 @@ class Finding(Struct, frozen=True):
 
 
 class Code(Struct, frozen=True, kw_only=True):
-    """A kind of finding. Its text feeds `explain`, the TUI and the reference. A name is never reused."""
+    """A kind of finding. `explain`, the TUI and the reference show its texts. A name is never reused."""
 
     name: str
     summary: str
@@ -105,9 +105,10 @@ class Code(Struct, frozen=True, kw_only=True):
         fix: str | Literal[False] | None = None,
         variant: str = "",
     ) -> Finding:
-        """`detail` goes before the code's explanation. `variant` tells apart findings on one component.
+        """Make a finding with this code.
 
-        The arguments between them override the code's own values.
+        `detail` goes before the code's explanation. `variant` distinguishes findings on the same component. The other
+        optional arguments override the code's defaults.
         """
         severity = severity or self.severity
         component = one_line(component)

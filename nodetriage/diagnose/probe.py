@@ -1,4 +1,4 @@
-"""What a probe is, and how one is run."""
+"""Defines probes and their results, and runs one probe."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
@@ -34,15 +34,18 @@ Result = Finding | Skipped | Unreadable
 
 
 class Probe(Struct, frozen=True):
-    """`check` yields nothing when all is well. It is unknown by itself if a source in `needs` failed."""
+    """One check of a node.
+
+    `check` yields nothing if all is well. If a source in `needs` failed, the result is unknown.
+    """
 
     id: str
     title: str
     check: Callable[[Node], Iterable[Result]]
     codes: tuple[Code, ...]
     needs: tuple[str, ...] = ()
-    compares_nodes: bool = False  # it runs once, on the node that has the others as its peers
-    # Runs when the other probes have, with their findings: a line that they explain is no leftover.
+    compares_nodes: bool = False  # run once, on a node that has the other nodes in `peers`
+    # Runs after the other probes and gets their findings, so it can leave out the lines that they explain.
     afterwards: Callable[[Node, Sequence[Finding]], Iterable[Result]] | None = None
 
 

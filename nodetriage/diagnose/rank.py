@@ -1,4 +1,4 @@
-"""The one ranker. It holds each finding's possible causes against the rest, and puts symptoms under their causes."""
+"""The ranker: weighs each finding's possible causes against the other findings, and groups symptoms under causes."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from nodetriage.knowledge.signature import Cause
 
 _CANDIDATES = 3
 _STANDINGS = get_args(Standing)
-_CURES = ("gpu-reset", "reboot", "rma")  # each does all that the one before it does
+_CURES = ("gpu-reset", "reboot", "rma")  # from mildest to strongest
 NO_ACTION = translatable("No action is needed")  # how the advice of a harmless finding begins
 
 
@@ -38,9 +38,9 @@ class _Ranker:
     ) -> None:
         self._nodes, self._clock, self._culprit = nodes, Clock(nodes), culprit
         self._outcomes = {result.id: result.outcome for result in probes} if shows_the_whole_job(nodes) else {}
-        # A probe whose fault is silenced has passed, but clears nothing.
+        # A probe whose fault is silenced has passed, but must not rule out any cause.
         self._outcomes |= {each.probe: "fail" for each in findings if each.silenced and each.probe in self._outcomes}
-        # A probe may group its own findings, and the one at their head may have been silenced since.
+        # A probe may group its own findings, and the head of a group may have been silenced since.
         heads = {finding.key for finding in findings if finding.is_fault}
         self.above = {each.key: each.caused_by if each.caused_by in heads else None for each in findings}
         self._by_name: dict[str, list[Finding]] = {}
@@ -52,7 +52,10 @@ class _Ranker:
         return key is not None and (key == head or self._is_below(self.above[key], head))
 
     def _witnesses(self, names: Sequence[str], symptom: Finding) -> Iterator[Finding]:
-        """Faults first. A notice counts only for a job's failure, which it would then explain."""
+        """Yield findings that could cause the symptom, faults first.
+
+        A notice counts only if it explains a job's failure.
+        """
         culprit = self._culprit if self._culprit and self._is_below(symptom.key, self._culprit.key) else None
         is_a_failure = symptom.probe == "run.errors" or bool(culprit and symptom.causes)
         for faults in (True, False) if symptom.is_fault and is_a_failure else (True,):
@@ -60,7 +63,7 @@ class _Ranker:
                 scope = resources.table().resource.get(name, resources.Resource()).scope
                 for other in self._by_name.get(name, ()):
                     if other is symptom and name in symptom.breaks:
-                        break  # among its own kind only an earlier one counts, and probes list them in order of time
+                        break  # among findings of one kind only an earlier one counts, and probes list them by time
                     is_open = other.is_fault == faults and not self._is_below(other.key, symptom.key)
                     is_open = is_open and not (culprit and culprit.is_elsewhere(other))
                     if is_open and on_one_device(other, symptom, scope):
@@ -73,7 +76,7 @@ class _Ranker:
                 return _Weighed(cause, "supported", other.title, other)
             out_of_time = out_of_time or tr("This was logged later, or long before: {title}", title=other.title)
         own = [node for node in self._nodes if symptom.node in (None, node.name)]
-        # That one of several nodes is well says nothing about the node on which the job failed.
+        # One healthy node among several says nothing about the node on which the job failed.
         clues: tuple[tuple[Standing, tuple[str, ...], list[Node]], ...] = (
             ("supported", cause.confirmed_by, own),
             ("unlikely", cause.ruled_out_by, own if len(own) == 1 else []),
@@ -88,14 +91,14 @@ class _Ranker:
         return _Weighed(cause, "unchecked", out_of_time or tr("Nothing that was given shows it or rules it out"))
 
     def _passed(self, names: Sequence[str]) -> list[str]:
-        """The probes that clear all of these resources. One that does not apply to the node stands aside."""
+        """Return the passed probes that rule out all of these resources. Skipped probes are ignored."""
         listed = [resources.clearing_probes(name) for name in names]
         outcomes = {probe: self._outcomes.get(probe) for probes in listed for probe in probes}
         is_clear = all(listed) and set(outcomes.values()) <= {"pass", "skipped"}
         return [probe for probe, outcome in outcomes.items() if outcome == "pass"] if is_clear else []
 
     def ranked(self, finding: Finding) -> Finding:
-        """A finding that is itself a diagnosis shows what it suspects only where something supports that."""
+        """Add ranked candidates. A finding that is already a diagnosis lists a suspect only if evidence supports it."""
         own = [self.weigh(cause, finding) for cause in _by_frequency(finding.causes)]
         generic = [self.weigh(_cause_for(name), finding) for name in finding.suspects]
         is_bare_symptom = (
@@ -122,7 +125,7 @@ class _Ranker:
 
 
 def _by_frequency(causes: Sequence[Cause]) -> list[Cause]:
-    """The listed order is worth one public report for each place, so that a single report does not overturn it."""
+    """Sort causes by public reports. Each listed place counts as one report, so a single report changes nothing."""
     return sorted(causes, key=lambda cause: causes.index(cause) - len(reports_of(cause.text)))
 
 
@@ -141,12 +144,12 @@ def _candidate(weighed: _Weighed, finding: Finding) -> Candidate:
 
 
 def _whole(name: str) -> str:
-    """The stages of a job's errors are no resource that a reader could check."""
+    """Return the top-level resource, or "" for a stage of a job's errors, which a reader cannot check."""
     return "" if name.startswith("job.") else resources.whole_of(name)
 
 
 def _tagged(findings: list[Finding]) -> Iterator[Finding]:
-    """With unique keys, and with what resources.toml says of their codes."""
+    """Give the findings unique keys, and the resources that resources.toml lists for their codes."""
     seen: Counter[str] = Counter()
     for finding in findings:
         seen[finding.key] += 1
@@ -169,7 +172,7 @@ def _with_dangers(finding: Finding) -> Finding:
 
 
 def _as_a_fault(notice: Finding, symptoms: list[Finding]) -> Finding:
-    """Its words were written for a node on which nothing has failed."""
+    """Turn a notice into a warning. Its texts assumed that nothing had failed, so they are adjusted."""
     supported = (each for symptom in symptoms for each in symptom.candidates if each.because == notice.title)
     remedy = next((each.remedy for each in supported), None) or symptoms[0].advice
     return structs.replace(
@@ -181,7 +184,7 @@ def _as_a_fault(notice: Finding, symptoms: list[Finding]) -> Finding:
 
 
 def _as_head(head: Finding, symptoms: list[Finding]) -> Finding:
-    """A notice that explains a fault is one, and a group takes its strongest action."""
+    """Update a group's head: a notice that explains a fault becomes a fault, and takes the group's strongest fix."""
     if not head.is_fault and any(each.is_fault for each in symptoms):
         head = _as_a_fault(head, symptoms)
     for each in symptoms if head.fix in _CURES else ():
@@ -191,7 +194,7 @@ def _as_head(head: Finding, symptoms: list[Finding]) -> Finding:
 
 
 def rank(findings: list[Finding], probes: Sequence[ProbeResult], nodes: Sequence[Node]) -> list[Finding]:
-    """The most important first, and each cause before its symptoms."""
+    """Order the findings by importance, with each cause before its symptoms."""
     findings = list(_tagged(findings))
     culprit = Culprit(named, nodes) if (named := culprit_in(findings)) else None
     findings = culprit.with_symptoms(findings) if culprit else findings
@@ -204,7 +207,7 @@ def rank(findings: list[Finding], probes: Sequence[ProbeResult], nodes: Sequence
     def under(key: str | None) -> list[Finding]:
         below = [(finding, under(finding.key)) for finding in symptoms.get(key, [])]
         groups = [[_as_head(finding, others), *others] for finding, others in below]
-        # A cause ranks as high as the worst thing that it explains.
+        # A cause ranks as high as its most severe symptom.
         groups.sort(key=lambda group: min((SEVERITIES.index(each.severity), not each.drain) for each in group))
         if culprit and culprit.stops_the_job:
             groups.sort(key=lambda group: all(each.key != culprit.key for each in group))

@@ -31,7 +31,7 @@ class Input(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    node: Node  # of several, the one with the most important finding
+    node: Node  # with several nodes, the one that has the most important finding
     inputs: list[Input]
     probes: list[ProbeResult]
     findings: list[Finding]
@@ -91,7 +91,7 @@ class Report(Struct, frozen=True):
         return [result for result in self.probes if result.outcome in outcomes]
 
     def depth(self, finding: Finding) -> int:
-        """How many causes stand above it."""
+        """Count the causes above this finding."""
         cause = next((other for other in self.findings if other.key == finding.caused_by), None)
         return 1 + self.depth(cause) if cause else 0
 
@@ -139,7 +139,7 @@ class Report(Struct, frozen=True):
 
 
 def diagnose(capture: Capture, nodes: list[Node], probes: Sequence[Probe], problems: Sequence[str] = ()) -> Report:
-    """`problems` are failures of our own, such as a plug-in that would not load."""
+    """Run the probes and rank their findings. `problems` are our own failures, such as a plug-in that did not load."""
     first_runs = {probe.id: run_on_each(probe, nodes, ()) for probe in probes if not probe.afterwards}
     earlier = [finding for _, found in first_runs.values() for finding in found]
     runs = [first_runs.get(probe.id) or run_on_each(probe, nodes, earlier) for probe in probes]

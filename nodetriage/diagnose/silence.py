@@ -19,7 +19,7 @@ _PAIR = lazy(r"([GN]PU[^-,]+)-([GN]PU[^-,]+)")
 def silenced(finding: Finding, node: Node, today: date, compares_nodes: bool = False) -> Finding:
     if not node.profile.silences or not finding.is_fault:
         return finding
-    # What is found by comparing nodes is not about the one on which the probe ran.
+    # A finding from a comparison of nodes does not belong to the node that the probe ran on.
     hosts = _hosts(finding, None if compares_nodes and node.peers else node)
     own = [each for each in node.profile.silences if each.code == finding.code and _holds_on(each, hosts)]
     if not (silence := _covering(finding, own)):
@@ -46,7 +46,10 @@ def silenced(finding: Finding, node: Node, today: date, compares_nodes: bool = F
 
 
 def _covering(finding: Finding, silences: list[Silence]) -> Silence | None:
-    """The one that decides how long it is silent. A silence for one device must not hide the fault of another."""
+    """Return the silence that decides how long the finding is silent.
+
+    A silence for one device must not hide a fault of another.
+    """
 
     def longest(names: Sequence[str]) -> Silence | None:
         fitting = (each for each in silences if any(fnmatchcase(name, each.component) for name in names))
@@ -60,7 +63,7 @@ def _covering(finding: Finding, silences: list[Silence]) -> Silence | None:
 
 
 def _names(finding: Finding) -> list[str]:
-    """A fault between two devices belongs to each of them."""
+    """Return the names that a silence can match. A fault between two devices belongs to both."""
     pair = _PAIR.fullmatch(finding.component)
     return [finding.component, *(pair.groups() if pair else ())]
 
@@ -75,12 +78,12 @@ def _host(node: Node) -> str | None:
 
 
 def _holds_on(silence: Silence, hosts: Sequence[str]) -> bool:
-    """On all of them. It does not hold on a host whose name is not known."""
+    """Whether the silence applies to all of these hosts. A silence for named hosts never applies to an unknown host."""
     return not isinstance(silence, HostSilence) or (bool(hosts) and all(_is_named(each, silence) for each in hosts))
 
 
 def _is_named(host: str, silence: HostSilence) -> bool:
-    """With its domain or without."""
+    """Whether the silence names this host, with or without its domain."""
     host = host.lower()
     names = {host} if host.replace(".", "").isdigit() else {host, host.partition(".")[0]}
     return (
@@ -91,7 +94,7 @@ def _is_named(host: str, silence: HostSilence) -> bool:
 
 
 def unused(findings: Sequence[Finding], nodes: Sequence[Node], today: date) -> list[str]:
-    """A site's profile serves all its hosts, so a silence for other hosts is not mentioned."""
+    """Describe the silences that match nothing. A profile serves a whole site, so skip those for other hosts."""
     said = (_why_unused(silence, findings, nodes, today) for silence in nodes[0].profile.silences)
     return [one_line(sentence) for sentence in dict.fromkeys(said) if sentence]
 

@@ -1,4 +1,4 @@
-"""Whether one finding can be the cause of another: on the same node and device, and not later."""
+"""Decides whether one finding can be the cause of another: same node, same device, and not later."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,10 +11,10 @@ from nodetriage.facts.node import Node
 from nodetriage.facts.runs import Clue
 from nodetriage.facts.vendors import accelerators
 
-# Our own margins. A program notices a clue only when it next opens the device, and a fault lasts until it is cured.
+# Our own margins. A program meets a clue only when it next opens the device, and a fault lasts until it is fixed.
 _CLUE_LASTS, _FAULT_LASTS = 24 * 3600, 7 * 24 * 3600
 _CLOCKS_DIFFER = 120  # `dmesg -T` drifts, and a driver may log a fault after the job that it hit
-# Two names can be compared only if they are of one kind. An address says nothing against mlx5_2.
+# Only names of the same kind can be compared. A PCI address may or may not be mlx5_2.
 _KIND_OF_NAME = lazy(
     r"(GPU ?\d+$)|(GPU [0-9a-f]{4}:)|([0-9a-f]{4,8}:[0-9a-f]{2}:)|((?:mlx|rxe|roce|irdma|bnxt_re|efa|rdmap)\w*\d)"
     r"|((?:bond|eth|en[opsx]|ib)\w*\d)|(NPU)|(nvme\d)"
@@ -37,7 +37,7 @@ def on_one_device(cause: Finding, symptom: Finding, scope: str) -> bool:
 
 
 class Clock:
-    """Compares the times of quoted lines. A line without one may be of any time."""
+    """Compares the times of quoted lines. A line without a time matches any time."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._documents = {source: document for node in nodes for source, document in node.documents.items()}
@@ -61,7 +61,7 @@ class Clock:
         return not known or any(-_CLOCKS_DIFFER <= gap <= _FAULT_LASTS for gap in known)
 
     def clues(self, name: str, node: Node, symptom: Finding) -> Iterator[Clue]:
-        """The latest is the best."""
+        """Yield the clues of this name that fit the symptom's time, latest first."""
         if name == "gpus-listed":
             yield from (Clue(name, translatable("the driver lists its GPUs"), quote) for quote in _gpus_listed(node))
         for clue in (clue for clue in reversed(node.runs.clues) if clue.name == name):
@@ -71,7 +71,7 @@ class Clock:
 
 
 def _gpus_listed(node: Node) -> Iterator[Quote]:
-    """A listing in the file that shows NVML's failure is from before it."""
+    """Yield evidence that the driver lists its GPUs. A listing in the same file as an NVML failure predates it."""
     if not node.driver.answered or any(gpu.unreachable for gpu in node.gpus):
         return
     failing = {error.quote.source for error in node.driver.errors}
@@ -84,7 +84,7 @@ def _gpus_listed(node: Node) -> Iterator[Quote]:
 
 
 def shows_the_whole_job(nodes: Sequence[Node]) -> bool:
-    """That one node is well says nothing about a job that also ran on others."""
+    """Whether the inputs cover all of the job's nodes. One healthy node says nothing about the others."""
     runs = nodes[0].runs
     sizes = [max(log.nodes or 1, len(log.hosts)) for log in runs.nccl_logs]
     for fields in (seen.fields for sightings in runs.errors for seen in sightings):

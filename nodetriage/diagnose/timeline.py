@@ -34,13 +34,13 @@ class _Group(Struct):
 
     @property
     def original(self) -> str:
-        """With the time that a launcher put before it."""
+        """The first line as it was logged, with any time that a launcher put before it."""
         document = self.node.documents.get(self.quotes[0].source)
         return document.original(self.quotes[0]) if document else self.quotes[0].text
 
 
 def timeline(nodes: Sequence[Node], findings: Sequence[Finding]) -> list[Moment]:
-    """A log with no dates cannot be placed among the others: it comes first if it holds the cause, and else last."""
+    """Merge all logs by time. A log without dates goes first if it holds the cause, and otherwise last."""
     faults = [finding for finding in findings if finding.is_fault]
     blamed = {quote: finding for finding in reversed(faults) for quote in finding.evidence}
     groups = list({group.quotes[0]: group for node in reversed(nodes) for group in _groups(node, blamed)}.values())
@@ -59,7 +59,7 @@ def timeline(nodes: Sequence[Node], findings: Sequence[Finding]) -> list[Moment]
         placed.append(((seconds, first.source, first.line), moment))
     moments = _once([moment for _, moment in sorted(placed, key=lambda pair: pair[0])])
     at = next((at for at, moment in enumerate(moments) if moment.fault), len(moments))
-    # The ranks that only waited often log before the one that they waited for.
+    # Ranks that only waited often log before the rank that they waited for.
     places = {(quote.source, quote.line) for quote in own or ()}
     firsts = (
         at for at, each in enumerate(moments) if each.fault and (own is None or (each.source, each.line) in places)
@@ -71,7 +71,7 @@ def timeline(nodes: Sequence[Node], findings: Sequence[Finding]) -> list[Moment]
 
 
 def _with_own(groups: list[_Group], own: list[Quote], nodes: Sequence[Node]) -> list[_Group]:
-    """The culprit's line stands by itself and with its prefix, even if other ranks logged the like."""
+    """Give the culprit's line its own entry, with its prefix, even if other ranks logged similar lines."""
     for quote in own:
         node = next((node for node in nodes if quote.source in node.documents), nodes[0])
         same = [each for each in groups if (each.quotes[0].source, each.quotes[0].line) == (quote.source, quote.line)]
@@ -82,7 +82,7 @@ def _with_own(groups: list[_Group], own: list[Quote], nodes: Sequence[Node]) -> 
 
 
 def _once(moments: list[Moment]) -> list[Moment]:
-    """kern.log, syslog and the journal hold the same lines."""
+    """Merge duplicates, since kern.log, syslog and the journal hold the same lines."""
     kept: dict[object, Moment] = {}
     for moment in moments:
         key = (moment.node, moment.time, moment.text) if moment.time else moment

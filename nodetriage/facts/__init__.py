@@ -1,1 +1,1 @@
-"""Typed facts about a node. Each keeps the line that it came from."""
+"""Typed facts about a node. Each fact keeps the line that it came from."""

@@ -1,4 +1,4 @@
-"""One view of a GPU or an NPU, whoever made it. Reports, fleet, redaction and the TUI see only this."""
+"""A vendor-neutral view of a GPU or an NPU. Reports, fleet, redaction and the TUI use only this view."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
@@ -12,13 +12,13 @@ from nodetriage.facts.pci import PciDevice
 from nodetriage.facts.readings import Readings
 
 Kind = Literal["GPU", "NPU"]
-Trait = tuple[str, str, str | float | bool | None]  # its name, the device that shows it, and its value
+Trait = tuple[str, str, str | float | bool | None]  # name, device and value
 
 
 class Process(Struct, frozen=True):
     pid: int
     name: str
-    holder: Holder | None = None  # what the host knows of it; a vendor's tool gives only the pid and the name
+    holder: Holder | None = None  # details from the host; a vendor's tool gives only pid and name
     memory: float | None = None  # MiB on this device
 
     @property
@@ -27,52 +27,52 @@ class Process(Struct, frozen=True):
 
     @property
     def is_service(self) -> bool:
-        """Such as a monitor, which holds every device and is no job."""
+        """Whether this is a system service, such as a monitor, rather than a job."""
         return bool(self.holder and self.holder.unit and not (self.holder.slurm_job or self.holder.container))
 
 
 class Traffic(Struct, frozen=True):
-    """Over all the links from one accelerator to the others."""
+    """The total traffic on the links from one accelerator to the others."""
 
-    links: str  # the vendor's name for them
+    links: str  # the vendor's name for the links
     totals: Mapping[str, int]  # bytes "sent" and "received" since the counters were cleared
-    capacity: float | None  # bytes a second, each way
+    capacity: float | None  # bytes per second, each way
 
 
 class Accelerator(Struct, frozen=True, eq=False, kw_only=True):
-    """None means not known."""
+    """A GPU or an NPU. None in a field means unknown."""
 
     vendor: "Vendor"
     label: str  # as findings name it
     quote: Quote
-    part: str  # what its vendor needs to find it, from `Node.identify`
+    part: str  # identifying details for the vendor, from `Node.identify`
     readings: Readings  # load, memory, heat, power, ECC and the PCIe link
     index: int | None = None
-    short_label: str | None = None  # where the label is too long for a picture
-    aliases: Sequence[str] = ()  # other names under which a finding may concern it
+    short_label: str | None = None  # for pictures, where the label is too long
+    aliases: Sequence[str] = ()  # other names that findings may use for it
     name: str | None = None  # as the vendor's tool prints it
-    model: str | None = None  # as people say it
+    model: str | None = None  # the common name
     bus_id: str | None = None
     numa_node: int | None = None
     uuid: str | None = None
     serial: str | None = None
     module: str | None = None  # its place on the baseboard
-    other_serials: Sequence[str] = ()  # of its parts, for redaction
+    other_serials: Sequence[str] = ()  # serials of its parts, for redaction
     driver: str | None = None
     firmware: tuple[str, Quote] | None = None
-    health: str | None = None  # the vendor's own word, where its tool has one
-    listed: bool = True  # by its driver, and not only on the bus
-    lost: Quote | None = None  # it does not answer
-    usable: bool = True  # as far as is known, a job can be given it
+    health: str | None = None  # the vendor's health status, if its tool gives one
+    listed: bool = True  # the driver lists it; false if it is only on the bus
+    lost: Quote | None = None  # evidence that it does not answer
+    usable: bool = True  # a job can use it, as far as is known
     busy: bool = False
     consumer: bool = False
-    on_baseboard: bool = False  # so the PCIe links on the way to it do not rest at idle
+    on_baseboard: bool = False  # if so, its PCIe links do not slow down at idle
     processes: Sequence[Process] = ()
     all_processes_seen: bool = False
     traffic: Traffic | None = None
-    columns: Mapping[str, str] = {}  # what only this vendor has: short, for a table
-    details: Mapping[str, str] = {}  # and at length
-    report_fields: Mapping[str, Any] = {}  # and for the JSON report
+    columns: Mapping[str, str] = {}  # vendor-specific values, short enough for a table
+    details: Mapping[str, str] = {}  # vendor-specific values in full
+    report_fields: Mapping[str, Any] = {}  # vendor-specific fields of the JSON report
 
     @property
     def kind(self) -> Kind:
@@ -84,12 +84,12 @@ class Vendor(Struct, frozen=True, eq=False, kw_only=True):
     kind: Kind
     source: str  # the collector's source that lists its devices
     firmware_name: str
-    for_a_ticket: str | None = None  # the step that collects what its support asks for
+    for_a_ticket: str | None = None  # the step that collects the logs that its support asks for
     serial_from: str = ""  # the command that prints a serial number
-    docker_flags: str = ""  # that give a container its devices
+    docker_flags: str = ""  # flags that give a container its devices
     kubernetes_resource: str = ""
-    probes: tuple[str, ...]  # those that judge its devices
+    probes: tuple[str, ...]  # the probes that check its devices
     owns: Callable[[PciDevice], bool]
     devices: Callable[[Node], Iterable[Accelerator]]
     driver: Callable[[Node], tuple[str, Quote | None] | None]
-    traits: Callable[[Node], Iterable[Trait]]  # what else should be the same on like nodes
+    traits: Callable[[Node], Iterable[Trait]]  # further values that should match on similar nodes

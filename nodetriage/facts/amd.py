@@ -7,7 +7,7 @@ from nodetriage.facts.readings import Readings
 from nodetriage.knowledge.amd_models import AmdModel, amd_model
 
 SOURCE = "amd"
-# No Radeon is allowed this much power, or has this much memory of its own. Our own margins.
+# No Radeon has this power limit or this much memory of its own. The margins are ours.
 _MORE_WATTS_THAN_A_RADEON, _MORE_MIB_THAN_A_RADEON = 500, 120_000
 
 
@@ -18,7 +18,7 @@ class LinkRow(Struct, frozen=True):
     quote: Quote
 
     def count(self, word: str) -> int:
-        """Several links to one peer stand in one cell, as U/D."""
+        """Count the links in this state. Several links to one peer share a cell, as in U/D."""
         return sum(cell.split("/").count(word) for cell in self.cells)
 
 
@@ -36,15 +36,15 @@ class AmdGpu(Struct, eq=False):
     partition: int | None = None  # which part of a split GPU this is; 0 also for a whole one
     partition_mode: str | None = None  # SPX is whole
     has_edge_sensor: bool | None = None
-    listed: bool = True  # by a tool or by the driver, and not only on the bus
+    listed: bool = True  # a tool or the driver lists it; false if it is only on the bus
     driverless: Quote | None = None
     lost: Quote | None = None
-    beside_nvidia: bool = False  # whose GPUs have the plain labels
+    beside_nvidia: bool = False  # the node also has NVIDIA GPUs, which take the plain labels
     readings: Readings = field(default_factory=Readings)
-    failed_blocks: dict[str, Quote] = {}  # those with uncorrectable errors
-    pages: dict[str, list[Quote]] = {}  # bad ones, by state: retired, pending or un_res
+    failed_blocks: dict[str, Quote] = {}  # blocks with uncorrectable errors
+    pages: dict[str, list[Quote]] = {}  # bad pages, by state: retired, pending or un_res
     ports: LinkRow | None = None  # U, D or X for each XGMI port
-    peers: LinkRow | None = None  # the same for each GPU, and SELF
+    peers: LinkRow | None = None  # U, D, X or SELF for each GPU
     routes: LinkRow | None = None  # XGMI or PCIE to each GPU, and SELF
     processes: dict[int, str] | None = None  # by pid
     process_memory: dict[int, float] = {}  # MiB, by pid
@@ -52,7 +52,7 @@ class AmdGpu(Struct, eq=False):
 
     @property
     def is_identified(self) -> bool:
-        """Not a line that a grep has cut from its heading."""
+        """False for values that grep has separated from their GPU's heading."""
         return self.index is not None or self.bus_id is not None
 
     @property
@@ -75,7 +75,7 @@ class AmdGpu(Struct, eq=False):
 
     @property
     def is_instinct(self) -> bool:
-        """Also by what only an Instinct shows, since much output names no model."""
+        """Whether this is an Instinct. Much output names no model, so typical readings count too."""
         watts = self.readings.number("power_limit") or self.readings.number("power_draw") or 0
         is_unnamed = self.name is None and self.device_id is None
         is_large = (
@@ -86,7 +86,7 @@ class AmdGpu(Struct, eq=False):
 
     @property
     def is_desktop(self) -> bool:
-        """Or integrated. A GPU of which too little is known is neither this nor an Instinct."""
+        """Whether this is a desktop or integrated GPU. A GPU with no known model is not counted."""
         return not self.is_instinct and (self.name is not None or self.device_id is not None)
 
 
@@ -100,7 +100,7 @@ class AmdHost(Struct):
         return [gpu for gpu in self.gpus if gpu.is_instinct]
 
     def add(self, quote: Quote, index: int | None = None, bus_id: str | None = None) -> AmdGpu:
-        """The GPU with this PCI address, else this index; a new one if none fits."""
+        """Return the GPU with this PCI address or else this index. Add a new one if none matches."""
         at_address = [gpu for gpu in self.gpus if bus_id and gpu.bus_id == bus_id]
         numbered = [gpu for gpu in self.gpus if index is not None and gpu.index == index]
         # Some releases give all partitions of a GPU one address, so the index tells them apart.

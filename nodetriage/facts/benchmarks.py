@@ -28,11 +28,11 @@ class CollectiveRun(Struct, eq=False):
 
     quote: Quote
     collective: str | None = None  # as in all_reduce
-    ranks: dict[int, Rank] = {}  # those listed; a paste may leave some out
+    ranks: dict[int, Rank] = {}  # a paste may leave some out
     rows: dict[int, CollectiveRow] = {}  # the fastest at each size
     wrong: Quote | None = None  # the first sign of wrong results
     finished: Quote | None = None
-    finished_before: Quote | None = None  # other closing lines, with no table since
+    finished_before: Quote | None = None  # closing lines of an earlier run, with no table after them
     below_own_minimum: Quote | None = None  # NCCL_TESTS_MIN_BW was set, and missed
 
     @property
@@ -49,11 +49,11 @@ class HcclRun(CollectiveRun, eq=False):
 
     rank_count: int | None = None
     per_host: int | None = None
-    largest: int | None = None  # the size that it was to reach
-    is_usual: bool = True  # a sum of floating-point numbers
+    largest: int | None = None  # the largest size that the run was asked for
+    is_usual: bool = True  # the run sums floating-point numbers
     is_checked: bool = True
     wrong_ranks: set[int] = set()
-    stopped: Quote | None = None  # by a call that failed
+    stopped: Quote | None = None  # the failed call that stopped the run
 
     @property
     def bus_factor(self) -> float | None:
@@ -82,7 +82,7 @@ class PerftestRow(Struct, frozen=True):
 
 
 class PerftestRun(Struct, eq=False):
-    """One table of ib_write_bw, ib_send_lat or their kin."""
+    """One table of a perftest program, such as ib_write_bw or ib_send_lat."""
 
     quote: Quote
     test: str | None = None  # as in "RDMA_Write BW"

@@ -1,4 +1,4 @@
-"""What trials of pairs prove about each node, and which pairs to try next."""
+"""Finds slow nodes from tests of node pairs, and chooses the pairs to test next."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,9 @@ from nodetriage.facts.load import Load, Outcome
 from nodetriage.knowledge.profile import Profile
 
 Pair = tuple[str, ...]
-# One failure may be the partner's fault, or the path's.
+# One failure may be due to the partner or to the path.
 _WITNESSES = 2
-# Among so few, the best pair so far may well hold a slow node, so all pairs are tried.
+# With so few nodes, even the best pair so far may include a slow node, so all pairs are tried.
 _FEW = 4
 
 
@@ -25,7 +25,7 @@ class Standing(Struct, frozen=True):
 
 
 def standing(load: Load, profile: Profile) -> Standing:
-    """A pair passes if it is near the profile's bus bandwidth or, without that, the best pair's."""
+    """Classify the hosts. A pair passes if it is near the profile's bus bandwidth, or else near the best pair's."""
     attempts = load.with_role("pair")
     trials = [each for each in attempts if not each.not_run]
     reference = profile.load.bus_bandwidth_network or max((each.bus_bandwidth or 0 for each in trials), default=0)
@@ -54,7 +54,7 @@ def most_rounds(hosts: Sequence[str]) -> int:
 
 
 def next_pairs(known: Standing) -> list[Pair]:
-    """Each undecided node with a good one that it has not met, or else with another undecided one."""
+    """Pair each undecided node with a good node that it has not met, or else with another undecided node."""
     pairs: list[Pair] = []
     free = [*known.good, *known.undecided]
     is_few = len(free) + len(known.bad) <= _FEW

@@ -15,7 +15,7 @@ PLACEHOLDER = lazy(r"<[^<>]*>|\$\{\w+\}")
 
 
 class Json(Struct, eq=False):
-    """A JSON value and its line. A missing key gives one that is not `present`, so paths can be chained."""
+    """A JSON value and its line. A missing key gives a value that is not `present`, so lookups can be chained."""
 
     quote: Quote
     value: "dict[str, Json] | list[Json] | str | int | float | bool | None" = None
@@ -49,7 +49,7 @@ class Json(Struct, eq=False):
 
 
 class Flaw(Struct, frozen=True):
-    """Something that strict JSON refuses, and that has an evident meaning."""
+    """Something that strict JSON forbids, but whose meaning is clear."""
 
     what: str  # in the plural, as in "comments"
     quote: Quote
@@ -73,7 +73,7 @@ class ClusterConfig(Struct, eq=False):
 
     @property
     def servers(self) -> list[tuple[Json, list[Json]]]:
-        """Each with its devices. First-generation 910s also have a table of groups and instances."""
+        """Each server with its devices. Rank tables of first-generation 910s list groups of instances."""
         instances = [each for group in self.table["group_list"] for each in group["instance_list"]]
         return [(each, [*each["device"], *each["devices"]]) for each in (*self.table["server_list"], *instances)]
 
@@ -112,5 +112,5 @@ class ClusterConfig(Struct, eq=False):
 
 class AtcCommand(Struct, frozen=True):
     quote: Quote
-    options: dict[str, tuple[str | None, Quote]]  # a value is None where it needs a shell
-    may_have_more: bool  # a variable stands among its options
+    options: dict[str, tuple[str | None, Quote]]  # a value is None if only a shell could expand it
+    may_have_more: bool  # a shell variable may expand to more options

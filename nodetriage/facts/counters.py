@@ -1,4 +1,4 @@
-"""Error counters, which only mean something by their growth."""
+"""Error counters, which are judged by their growth."""
 
 from itertools import pairwise
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from nodetriage.facts.document import Quote
 
-EARLIER_SAMPLES = "earlier samples"  # the key of their observation
+EARLIER_SAMPLES = "earlier samples"  # the key of the observation that holds them
 # Two runs a second apart would turn one error into a high rate.
 _SHORTEST_INTERVAL = 60
 
@@ -32,7 +32,7 @@ class Growth(Struct, frozen=True):
 
 
 def _group(counter: Counter) -> str:
-    """Counters that are read together. Each NVLink is a group, as one that sleeps is not read."""
+    """Name the group of counters that are read together. Each NVLink is its own group: a sleeping link is not read."""
     parts = counter.name.split(".")
     return f"{counter.device}/{'.'.join(parts[: 2 if parts[0] == 'nvlink' else 1])}"
 
@@ -45,7 +45,7 @@ def _read_with(counter: Counter, sample: Sample) -> dict[str, int] | None:
 
 
 def growth(counter: Counter, earlier: list[Sample], now: float, window: float) -> Growth | None:
-    """Over the intervals that ended within `window` seconds. None without an earlier sample."""
+    """Measure growth over the intervals that ended within `window` seconds. None without an earlier sample."""
     points = [
         (sample.time, values.get(counter.name, 0))
         for sample in earlier

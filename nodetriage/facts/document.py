@@ -22,15 +22,18 @@ _STRIPPED_COLOUR = lazy(r"(?:\^\[|\ufffd|\u241b|\\x1b|\\033|\\e)?\[\d{1,2}(?:;\d
 
 
 def skip_mark(number: int, times: int = 1) -> str:
-    """In a large log that was reduced: the number of the next line, and how many alike it stands for."""
+    """Return the mark for skipped lines in a reduced log: the next line's number, and how many lines it represents."""
     return f"[nodetriage: line {number}{f', for {times} like it' * (times > 1)}]"
 
 
-Places = list[tuple[int, int, int]]  # from this line on: its line in the file, and the step to that of the next
+Places = list[tuple[int, int, int]]  # runs of lines: first line number, its line in the file, step per line
 
 
 def place_marks(lines: Iterable[tuple[int, int]]) -> list[str]:
-    """For the end of a text that was unwrapped: where its lines stood in the file. It takes both numbers of each."""
+    """Return the marks that end an unwrapped text and map its lines back to the file.
+
+    `lines` holds pairs of a line's number in the text and its number in the file.
+    """
     runs: Places = [(0, 0, 1)]
     for number, place in lines:
         start, first, step = runs[-1]
@@ -48,7 +51,7 @@ class Quote(Struct, frozen=True, omit_defaults=True):
     source: str
     line: int
     text: str
-    file_line: int = 0  # where it stands in the user's file, if that was unwrapped and the two differ
+    file_line: int = 0  # the line in the user's file, if unwrapping changed the number
 
     @property
     def shown_line(self) -> int:
@@ -59,11 +62,11 @@ class Document(Struct, frozen=True):
     observation: Observation
     source: str
     lines: list[str]
-    numbers: list[int] | None = None  # of the lines in their file, where some were left out
-    repeats: dict[int, int] = {}  # by line number: how many lines it stands for
-    whole: "Document | None" = None  # of a part, the file with its prefixes
+    numbers: list[int] | None = None  # each line's number in the file, if some lines were left out
+    repeats: dict[int, int] = {}  # line number -> how many lines it represents
+    whole: "Document | None" = None  # for a part: the whole file, with its prefixes
     places: Places = []
-    hosts: list[str | None] = []  # of each line, where a part holds the lines of several
+    hosts: list[str | None] = []  # each line's host, if a part holds lines from several hosts
 
     @classmethod
     def of(cls, observation: Observation) -> "Document":
@@ -83,7 +86,7 @@ class Document(Struct, frozen=True):
         return cls(observation, source, *_numbered(lines), places=sorted(places))
 
     def part(self, lines: dict[int, str], hosts: dict[int, str | None] | None = None) -> "Document":
-        """Some of its lines, by their index, perhaps without their prefixes."""
+        """Return a document of some of these lines, given by index and perhaps without their prefixes."""
         indices = sorted(lines)
         numbers = [self.line_number(index) for index in indices]
         own = [lines[at] for at in indices]
@@ -98,7 +101,7 @@ class Document(Struct, frozen=True):
         return index + 1 if self.numbers is None else self.numbers[index]
 
     def file_line(self, number: int) -> int:
-        """Of the line with this number: where it stood before the file was unwrapped. 0 if that is the same."""
+        """Return this line's number before the file was unwrapped, or 0 if it is the same."""
         if not self.places or not (after := bisect_right(self.places, number, key=lambda run: run[0])):
             return 0
         start, first, step = self.places[after - 1]
@@ -116,7 +119,7 @@ class Document(Struct, frozen=True):
 
     @property
     def pasted(self) -> bool:
-        """Given by the user, so it may be cut short, filtered or mixed with other output."""
+        """Whether the user gave this text, which may then be cut short, filtered or mixed with other output."""
         return self.observation.key.startswith(INPUT_PREFIX)
 
     def quote(self, index: int) -> Quote:
@@ -125,7 +128,7 @@ class Document(Struct, frozen=True):
         return Quote(self.source, number, self.lines[index].strip()[:_MAX_QUOTE], self.file_line(number))
 
     def quote_at(self, index: int, position: int) -> Quote:
-        """The whole line if it fits into a quote, and else its part from `position` on."""
+        """Quote the whole line if it fits, or else the part from `position` on."""
         line = self.lines[index]
         start = position if len(line.strip()) > _MAX_QUOTE else 0
         return Quote(self.source, self.line_number(index), line[start : start + 2 * _MAX_QUOTE].strip()[:_MAX_QUOTE])
@@ -136,7 +139,7 @@ class Document(Struct, frozen=True):
                 yield found, self.quote(index)
 
     def blocks(self, start: re.Pattern[str], body: re.Pattern[str]) -> list[tuple[re.Match[str], Quote, list[str]]]:
-        """Each heading with its lines. Any other line that is not blank ends a block."""
+        """Return each heading with its body lines. Any other line that is not blank ends a block."""
         blocks: list[tuple[re.Match[str], Quote, list[str]]] = []
         open_block = False
         for index, line in enumerate(self.lines):
@@ -150,7 +153,7 @@ class Document(Struct, frozen=True):
         return blocks
 
     def command_above(self, index: int, pattern: re.Pattern[str], reach: int = 4) -> re.Match[str] | None:
-        """The command that printed line `index`: from a prompt just above it, or a live source's name."""
+        """Find the command that printed line `index`, in a prompt just above it or in a live source's name."""
         if not self.pasted:
             return pattern.search(self.source)
         above = [line for line in self.lines[max(0, index - 4 * reach) : index] if line.strip()][-reach:]

@@ -13,13 +13,16 @@ def efa_ports(node: Node) -> list[RdmaPort]:
 
 
 def allows_efa(providers: str) -> bool:
-    """FI_PROVIDER lists those to use or, after a ^, those to leave out. Source: libfabric, fabric(7)."""
+    """Whether FI_PROVIDER allows EFA.
+
+    It lists providers to use or, after ^, to exclude. Source: fabric(7) of libfabric.
+    """
     named = "efa" in providers.lower().removeprefix("^").replace(";", ",").split(",")
     return named != providers.startswith("^")
 
 
 def is_on_efa(job: Job, node: Node) -> bool:
-    """The node tells. Where it is not known, the job does."""
+    """Whether the job uses EFA, judged by the node's ports or, if those are unknown, by the job's settings."""
     if node.rdma_ports or node.has_read("rdma"):
         return bool(efa_ports(node))
     return (job.value("FI_PROVIDER") or "").lower() == "efa" or bool(job.container and job.container.efa)

@@ -1,4 +1,4 @@
-"""What logs say has happened."""
+"""Events found in logs."""
 
 from msgspec import Struct
 
@@ -18,11 +18,11 @@ class Event(Struct, eq=False):
     wall: WallTime | None = None
     age: float | None = None  # seconds before the capture, known only on a live node
     log: str = ""  # events of one log can be put in order
-    period: int = 0  # counts the boots, driver loads and resets before it in that log
+    period: int = 0  # how many boots, driver loads and resets precede it in that log
     ended_by: Quote | None = None  # the restart that makes it history
-    doubt: str | None = None  # why a restart that seems to follow it does not count
-    host: str | None = None  # as its own line names it
-    times: int = 1  # syslog folds repeats into one line
+    doubt: str | None = None  # why an apparent later restart does not count
+    host: str | None = None  # the host named on its line
+    times: int = 1  # syslog merges repeats into one line
     signature: Signature = _NO_SIGNATURE
 
     @property

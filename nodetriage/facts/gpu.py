@@ -18,7 +18,7 @@ class NvLink(Struct):
     speed: float | None = None  # GB/s
     to_switch: bool = False
     peer: str | None = None  # PCI address of the far end
-    traffic_disabled: Quote | None = None  # it has trained, but may not be used
+    traffic_disabled: Quote | None = None  # the link has trained, but must not be used
     speed_quote: Quote | None = None  # where the speed has a line of its own
 
 
@@ -77,7 +77,7 @@ class Gpu(Struct, eq=False):
     known_to_driver: bool = True
     unreachable: Quote | None = None
     needs_reset: Quote | None = None
-    unread: str | None = None  # why the driver would not describe it, when that is no fault of the GPU
+    unread: str | None = None  # why the driver gave no details, if that is not the GPU's fault
     nvlink: LinkReport | None = None
     fabric: Fabric | None = None
     fabric_error: str | None = None
@@ -102,7 +102,10 @@ class Gpu(Struct, eq=False):
 
     @property
     def rack_clique(self) -> Clique | None:
-        """A board's own switches reach no other node, whatever clique they report."""
+        """The clique of an NVLink rack.
+
+        An SXM board has none: its switches reach no other node, whatever it reports.
+        """
         return None if self.is_sxm else self.clique
 
     @property
@@ -129,7 +132,7 @@ class Matrix(Struct):
         return [label for label in self.labels if label.startswith("GPU")]
 
     def between(self, first: str, second: str) -> list[Cell]:
-        """Both directions, as far as they were given."""
+        """Return the known cells for both directions."""
         return [self.cells[pair] for pair in ((first, second), (second, first)) if pair in self.cells]
 
 
@@ -142,7 +145,7 @@ class Driver(Struct):
     version: str | None = None
     quote: Quote | None = None
     open_module: bool | None = None
-    count: int | None = None  # of the GPUs that saved output says the driver has
+    count: int | None = None  # the driver's GPU count, according to saved output
     library_version: str | None = None
     queried: bool = False  # NVML or nvidia-smi was asked
     answered: bool = False  # and it listed the GPUs

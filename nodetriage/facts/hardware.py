@@ -16,7 +16,7 @@ BMC_AGES = "ages of the BMC's answers"
 MEMORY_MODULES = "dmidecode -t 17"
 LABELS = "labels of parts"
 ASKING_A_MOUNT = "asking the mount "
-LOCAL_FILE_SYSTEMS = frozenset({"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs"})  # those that an error makes read-only
+LOCAL_FILE_SYSTEMS = frozenset({"ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs"})  # an error can make these read-only
 
 Level = Literal["nc", "cr", "nr"]  # IPMI's thresholds: non-critical, critical and non-recoverable
 
@@ -24,10 +24,10 @@ NO_BMC = translatable("no BMC was found: there is no /dev/ipmi0")  # recordings 
 
 
 class Part(Struct):
-    """What a vendor needs to find a part, and to send another."""
+    """The details that a vendor needs to identify and replace a part."""
 
     kind: Literal["board", "power supply", "memory", "drive", "chassis", "card", "cable", "other"]
-    slot: str | None = None  # of a cable, the port that it is in
+    slot: str | None = None  # for a cable, the port that it is plugged into
     model: str | None = None
     serial: str | None = None
     firmware: str | None = None
@@ -52,9 +52,9 @@ class Sensor(Struct):
     reading: str  # a value with its unit, or the states that are set
     number: int | None = None
     entity: int | None = None  # IPMI's code for the kind of part
-    instance: int | None = None  # which of that kind
+    instance: int | None = None  # which part of that kind
     is_read: bool = True
-    level: Level | None = None  # of the threshold that it has passed
+    level: Level | None = None  # the threshold that the reading has crossed
     is_high: bool | None = None
 
 
@@ -71,8 +71,8 @@ class BmcEntry(Struct, eq=False):
 
 class Bmc(Struct):
     sensors: list[Sensor] = []
-    entries: list[BmcEntry] = []  # the oldest first
-    has_log: bool = False  # an empty one too
+    entries: list[BmcEntry] = []  # oldest first
+    has_log: bool = False  # true for an empty log too
     log_full: Quote | None = None
     clock: float | None = None  # what the BMC's clock showed
     ages: dict[str, float] = {}  # by command: seconds between its answer and the capture
@@ -84,14 +84,15 @@ class Reading(Struct, frozen=True):
 
 
 class Drive(Struct, eq=False):
-    name: str | None  # as the kernel calls it; of NVMe, the controller
+    name: str | None  # the kernel's name; for NVMe, the controller's
     quote: Quote
     part: Part
     volumes: list[str] = []  # its block devices
-    dead: Quote | None = None  # the kernel has given it up
+    dead: Quote | None = None  # the kernel has disabled it
     failed: Quote | None = None  # smartctl's overall result
     passed: bool = False
-    # critical_warning, spare, spare_threshold, used, media_errors; of other drives, pending and reallocated
+    # Keys: critical_warning, spare, spare_threshold, used and media_errors for NVMe; pending and reallocated for other
+    # drives.
     readings: dict[str, Reading] = {}
 
     @property
@@ -103,7 +104,7 @@ class Drive(Struct, eq=False):
 
 
 class RaidArray(Struct):
-    """Of Linux's software RAID."""
+    """A Linux software RAID array."""
 
     name: str
     quotes: list[Quote]
@@ -125,7 +126,8 @@ class Mount(Struct):
     kind: str
     device: str
     quote: Quote
-    # "forced" by the kernel after an error, "unexpected" against /etc/fstab or for /, or perhaps "meant"
+    # "forced": by the kernel after an error. "unexpected": contrary to /etc/fstab, or the root. "meant": perhaps
+    # intended.
     read_only: Literal["forced", "unexpected", "meant"] | None = None
 
 
@@ -137,14 +139,14 @@ class MountAnswer(Struct, frozen=True):
 
 
 class CpuPolicy(Struct, frozen=True):
-    """How some cores choose their frequency, in MHz."""
+    """The frequency policy of some cores. Frequencies are in MHz."""
 
     cores: int
     driver: str
     governor: str
     quote: Quote
-    lowest: float | None = None  # that the policy allows
-    highest: float | None = None  # that the hardware can do
+    lowest: float | None = None  # the lowest frequency that the policy allows
+    highest: float | None = None  # the highest frequency that the hardware supports
     limit: float | None = None
     preference: str = ""
 
@@ -152,12 +154,12 @@ class CpuPolicy(Struct, frozen=True):
 class TimeSync(Struct):
     quote: Quote
     synchronised: bool
-    ahead: float | None = None  # seconds, against its time server
+    ahead: float | None = None  # seconds ahead of its time server
 
 
 class Hardware(Struct):
     bmc: Bmc = field(default_factory=Bmc)
-    parts: list[Part] = []  # but for drives
+    parts: list[Part] = []  # all parts except drives
     drives: list[Drive] = []
     arrays: list[RaidArray] = []
     mounts: list[Mount] = []

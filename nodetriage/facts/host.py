@@ -19,14 +19,14 @@ FIXES_TRIED = "fixes tried"  # the observation that holds the journal's attempts
 # A cordon is ours while this manager owns the node's `unschedulable` field. The annotation holds its reason.
 CORDON_MANAGER, CORDON_ANNOTATION = "nodetriage", "nodetriage/drain"
 
-# Sorts after 99-sysctl.conf, so that it has the last word.
+# This name sorts after 99-sysctl.conf, so its settings win.
 SYSCTL_FILE = "/etc/sysctl.d/99-zz-nodetriage.conf"
 
 PERSISTENCE_UNIT = "nvidia-persistenced.service"
 IMEX_UNIT = "nvidia-imex.service"
 # General agents, which hold a GPU only if they are set up to watch it.
 AGENT_UNITS = ("telegraf.service", "netdata.service", "datadog-agent.service", "zabbix-agent2.service")
-# Monitors that open every GPU, clients before the engine that they read from.
+# Monitors that open every GPU. Clients come before the engine that they read from.
 MONITOR_UNITS = (
     "nvidia-dcgm-exporter.service",
     "dcgm-exporter.service",
@@ -68,9 +68,10 @@ class Holder(Struct, frozen=True, omit_defaults=True):
     unit: str | None = None
     container: str | None = None
     slurm_job: str | None = None
-    npu_files: tuple[str, ...] = ()  # open; here and below, by their names in the host's /dev
-    npus_in_reach: tuple[str, ...] | None = None  # the chips and vNPUs in its own /dev, if that could be read
-    npus_given: bool = False  # those were handed to its container, which does not see all of the host's devices
+    npu_files: tuple[str, ...] = ()  # open device files, named as in the host's /dev
+    # Chips and vNPUs in the process's /dev, by their host names; None if unreadable.
+    npus_in_reach: tuple[str, ...] | None = None
+    npus_given: bool = False  # its container was given only those, rather than all host devices
 
     def __str__(self) -> str:
         places = {
@@ -112,8 +113,8 @@ class Schedulers(Struct):
     kubernetes_node: str | None = None
     cordoned: bool | None = None
     slurm_reason: str | None = None
-    cordon_reason: str | None = None  # only of a cordon that we set
-    kubectl_options: list[str] = []  # with which the node could be read
+    cordon_reason: str | None = None  # set only for a cordon of ours
+    kubectl_options: list[str] = []  # the options with which kubectl could read the node
 
     @property
     def slurm_flags(self) -> set[str]:
@@ -128,11 +129,11 @@ class Modules(Struct):
     loaded: dict[str, Quote] = {}
     sizes: dict[str, int] = {}
     users: dict[str, list[str]] = {}
-    # A paste may have gone through grep. This holds whatever it was filtered by, or "" if nothing.
+    # The grep pattern that each paste was filtered by, or "" for an unfiltered paste.
     filters: list[str] = []
 
     def find(self, module: str) -> Quote | None:
-        """Its own line, or the line of a module that it uses."""
+        """Return the module's own line, or the line of a module that it uses."""
         used = (self.loaded[name] for name, users in self.users.items() if module in users)
         return self.loaded.get(module) or next(used, None)
 
@@ -148,9 +149,9 @@ class Host(Struct):
     instance_type: str | None = None  # on EC2, from the firmware's product name
     instance_quote: Quote | None = None
     iommu_translates: bool | None = None
-    command_line: Quote | None = None  # the kernel's, where it was pasted whole
+    command_line: Quote | None = None  # the kernel command line, if it was pasted whole
     iommu_quote: Quote | None = None
-    cores: dict[int, list[int]] = {}  # by NUMA node, those that we may run on
+    cores: dict[int, list[int]] = {}  # the cores that we may run on, by NUMA node
     disks: list[Disk] = []
     waiters: list[Waiter] = []
     in_container: bool = False
@@ -169,5 +170,5 @@ class Host(Struct):
     holders: list[Holder] = []
     npu_holders: list[Holder] = []
     schedulers: Schedulers = field(default_factory=Schedulers)
-    login_addresses: list[str] = []  # ours, of each ssh connection
-    login_interfaces: list[str] = []  # that the replies to those leave by
+    login_addresses: list[str] = []  # the local address of each ssh connection
+    login_interfaces: list[str] = []  # the interfaces through which those connections reply

@@ -12,7 +12,8 @@ SETUP_KEY = "IMEX set-up"
 
 LinkState = Literal["connected", "no status", "never", "lost", "pending", "version", "node map", "authentication"]
 MISMATCHES: tuple[LinkState, ...] = ("version", "node map", "authentication")
-# Kubernetes' DRA driver lists all 18 places of a rack by such names, and ParallelCluster fills its list with 0.0.0.0.
+# Addresses that stand for no node. Kubernetes' DRA driver names all 18 places of a rack, and ParallelCluster pads its
+# list with 0.0.0.0.
 PLACEHOLDER = lazy(r"0\.0\.0\.0|compute-domain-daemon-\d+")
 
 
@@ -50,7 +51,7 @@ class ImexDomain(Struct):
 
     @property
     def members(self) -> list[ImexNode]:
-        """Without the places that no node has ever taken."""
+        """The nodes, without placeholders that no node has ever taken."""
         lost = {to for (_, to), link in self.links.items() if link.state == "lost"}
         return [
             each
@@ -59,7 +60,7 @@ class ImexDomain(Struct):
         ]
 
     def pairs(self, *states: LinkState) -> dict[tuple[int, int], ImexLink]:
-        """Of ready nodes, with such a state in either direction. The lower number comes first."""
+        """Return pairs of ready nodes with one of these states in either direction, lower number first."""
         ready = {each.number for each in self.nodes.values() if each.ready}
         return {
             (min(pair), max(pair)): link

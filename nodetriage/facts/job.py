@@ -11,8 +11,8 @@ from nodetriage.facts.document import Quote
 
 UNLIMITED = 2**64 - 1
 ALL_GPUS = -1
-LIVE_CONF = "nccl.conf at "  # starts the key of a settings file that was read on the node
-DEFAULT_SHM = 64 * 2**20  # of Docker, containerd and CRI-O
+LIVE_CONF = "nccl.conf at "  # the key prefix of a settings file that was read on the node
+DEFAULT_SHM = 64 * 2**20  # the default in Docker, containerd and CRI-O
 
 # A settings file or a log only fills in what the others leave unset.
 Kind = Literal["process", "shell", "file", "nccl.conf", "log"]
@@ -21,7 +21,7 @@ _LEADING_NUMBER = lazy(r"\s*([+-]?)(0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,22}|\d{1,19}
 
 
 def as_nccl_reads(text: str) -> int:
-    """strtoll with base 0: it stops at the first odd character, and 010 is 8."""
+    """Parse like strtoll with base 0: stop at the first invalid character, and read 010 as 8."""
     if not (found := _LEADING_NUMBER.match(text)):
         return 0
     digits = found[2].lower()
@@ -30,11 +30,11 @@ def as_nccl_reads(text: str) -> int:
 
 class Variable(Struct, frozen=True):
     name: str
-    value: str | None  # None if only a shell, or the cluster, could tell
+    value: str | None  # None if only a shell or the cluster could resolve it
     quote: Quote
-    candidates: "tuple[Variable, ...]" = ()  # of an unknown value: its default, or that of each branch
-    flag: str | None = None  # the launcher's option that stands in for it
-    is_one_of_them: bool = False  # it has no value but a candidate
+    candidates: "tuple[Variable, ...]" = ()  # for an unknown value: its default, or its value in each branch
+    flag: str | None = None  # the launcher option that sets this value
+    is_one_of_them: bool = False  # the value must be one of the candidates
     is_optional: bool = False  # it is set in a branch, for the commands of that branch
 
     @property
@@ -63,7 +63,7 @@ class Amount(Struct, frozen=True):
 
 
 class Container(Struct):
-    """What a container is given. None is not known."""
+    """What a container is given. None in a field means unknown."""
 
     engine: Literal["docker", "kubernetes", "running"]
     quote: Quote
@@ -74,11 +74,11 @@ class Container(Struct):
     extra_network: bool = False  # a macvlan or a virtual function, which has GIDs of its own
     gpus: int | None = None
     gpu_runtime: bool | None = None
-    shows_no_ranks: bool = False  # a pod with nothing but its number of GPUs to suggest a parallel job
+    shows_no_ranks: bool = False  # only the pod's GPU count suggests a parallel job
     rdma_devices: bool | None = None
     efa: bool = False  # it asks for EFA devices
     rdma_mount: Quote | None = None  # /dev/infiniband as a volume, which alone gives no access
-    volumes: dict[str, bool] = {}  # by path inside: whether it is writable
+    volumes: dict[str, bool] = {}  # path in the container -> whether it is writable
 
 
 class Library(Struct, frozen=True):
@@ -114,10 +114,10 @@ class Job(Struct, eq=False):
     kind: Kind
     quote: Quote
     variables: dict[str, Variable] = {}
-    complete: bool = False  # what is not listed is really unset
+    complete: bool = False  # variables that are not listed are really unset
     is_launch: bool = False  # one command of a script, whose other commands are other jobs
     unexported: list[Variable] = []
-    ignored_lines: list[tuple[str, Quote]] = []  # of nccl.conf, with why NCCL does not take each as meant
+    ignored_lines: list[tuple[str, Quote]] = []  # lines of nccl.conf that NCCL misreads or ignores, with the reason
     memlock: Amount | None = None
     stack: Amount | None = None
     shm: Amount | None = None
@@ -126,8 +126,8 @@ class Job(Struct, eq=False):
     mpirun: MpiRun | None = None
     hostfile: list[HostLine] | None = None
     nodes: int | None = None
-    nodes_asked: int | None = None  # by #SBATCH, which the command line may override, or at least by its kind
-    is_recipe: bool = False  # a whole script or YAML file, so what it does not show is not seen to happen
+    nodes_asked: int | None = None  # from #SBATCH, which the command line may override, or the minimum for its kind
+    is_recipe: bool = False  # a whole script or YAML file, so a step that it lacks probably does not happen
     includes: tuple[str, ...] = ()  # the given files that its script has read with `source`
     nccl_version: Version | None = None  # the one that runs, not one that is merely installed
     rdma_in_use: Quote | None = None
@@ -138,7 +138,7 @@ class Job(Struct, eq=False):
     paths: dict[str, tuple[PathState, Quote]] = {}  # by the variable that names it
     interfaces: list[JobInterface] | None = None
     device_files: dict[str, tuple[list[str], Quote]] = {}  # "gpu" and "rdma": those that it may open
-    docker_runtimes: list[str] | None = None  # the host's, the default first
+    docker_runtimes: list[str] | None = None  # the host's runtimes, default first
 
     def get(self, name: str) -> Variable | None:
         """An empty value counts as unset, as it does for NCCL."""
@@ -155,7 +155,7 @@ class Job(Struct, eq=False):
         return None if (value := self.value(name)) is None else as_nccl_reads(value)
 
     def count(self, name: str) -> int | None:
-        """As a Python program reads it."""
+        """Parse the variable as an integer, as a Python program would."""
         value = (self.value(name) or "").strip()
         return int(value) if re.fullmatch(r"-?[0-9]{1,9}", value) else None
 

@@ -21,7 +21,8 @@ DEVICE_INFO = "kubectl: device-info ConfigMap"
 RUNTIME_PROGRAMS = "Ascend runtime programs"
 
 Role = Literal["plugin", "hami", "volcano", "rank-tables"]
-# By image or by name, as in the manifests of Ascend/mind-cluster, Volcano and HAMi. The first that fits wins.
+# Roles are recognised by image or name, as in the manifests of Ascend/mind-cluster, Volcano and HAMi. The first match
+# wins.
 _ROLES: dict[Role, str] = {
     "hami": r"(?=.*hami).*ascend-device-plugin",
     "plugin": r"(.*/)?ascend-(k8s)?device-?plugin",
@@ -29,7 +30,7 @@ _ROLES: dict[Role, str] = {
     "rank-tables": r"(.*/)?(hccl-controller|ascend-operator)",
 }
 _STARTING = lazy(r"Pending|ContainerCreating|PodInitializing|Init:\d+/\d+|Terminating")
-# Left behind by a pod that has been replaced.
+# The states of a pod that has ended or been replaced.
 _OVER = ("Completed", "Succeeded", "Failed", "Evicted", "ContainerStatusUnknown")
 
 
@@ -47,7 +48,7 @@ class Value(Struct, frozen=True):
 
 
 class ClusterNode(Struct):
-    """Capacity counts every device that a plugin lists, and allocatable the healthy ones."""
+    """A Kubernetes node. Capacity counts every device that a plugin lists; allocatable counts the healthy ones."""
 
     name: str
     quote: Quote
@@ -55,14 +56,14 @@ class ClusterNode(Struct):
     labels: dict[str, Value] = {}
     capacity: dict[str, Value] = {}
     allocatable: dict[str, Value] = {}
-    lists_all: bool = False  # so a resource that is not listed is not advertised
+    lists_all: bool = False  # the list is complete, so a missing resource is not advertised
     engine: str | None = None  # as in containerd://1.7.2
-    reporting: bool = True  # its kubelet is in touch
+    reporting: bool = True  # its kubelet reports to the cluster
     has_hami: bool = False
 
     @property
     def hosts(self) -> set[str]:
-        """The names that its machine may have in a prompt."""
+        """The host names that this node may have in a shell prompt."""
         label = self.labels.get("kubernetes.io/hostname")
         names = [name.lower() for name in (self.name, label.text if label else "") if name]
         return {name if re.fullmatch(r"[\d.]+", name) else name.partition(".")[0] for name in names}
@@ -93,7 +94,7 @@ class Container(Struct):
 
 
 class PluginFlags(Struct):
-    """The defaults are those of the plugin's main.go. None is a value that a template or a shell fills in."""
+    """The device plugin's flags, with the defaults of its main.go. None means a template or a shell sets the value."""
 
     quote: Quote
     volcano: bool | None = False
@@ -111,7 +112,7 @@ class Workload(Struct):
     quote: Quote
     namespace: str = ""
     live: bool = False
-    fragment: bool = False  # so what it lacks may have been cut off
+    fragment: bool = False  # only a fragment, so missing fields may have been cut off
     role: Role | None = None
     flags: PluginFlags | None = None
     containers: list[Container] = []
@@ -175,7 +176,7 @@ class DeviceInfo(Struct):
 
 
 class Engine(Struct):
-    """Which runtimes a container engine knows."""
+    """The runtimes that a container engine is configured with."""
 
     name: Literal["docker", "containerd"]
     quote: Quote
@@ -186,7 +187,7 @@ class Engine(Struct):
 class Cluster(Struct):
     host: str | None = None  # where the chips were read, if a prompt or a recording tells
     has_other_hosts: bool = False  # the inputs show the chips of other machines too
-    options: list[str] = []  # what kubectl needed to reach it
+    options: list[str] = []  # the options that kubectl needed to reach the cluster
     nodes: list[ClusterNode] = []
     workloads: list[Workload] = []
     volcano: list[VolcanoConfig] = []
@@ -196,13 +197,15 @@ class Cluster(Struct):
 
     @property
     def here(self) -> ClusterNode | None:
-        """The node that the chips belong to: the one read live, their host, or the only one, as shown last."""
+        """The cluster node that has these chips: the one read live, the one with their host name, or the only one
+        shown.
+        """
         if live := [node for node in self.nodes if node.live]:
             return live[0]
         host = (self.host or "").lower()
         if named := [node for node in self.nodes if host in node.hosts]:
             return named[-1]
-        # A node's name need not be its host's, but w2 is not w1.
+        # A node's name can differ from its host name, but w2 is clearly not w1.
         if self.has_other_hosts or any(
             _stem(host) == _stem(other) for node in self.nodes for other in node.hosts if host
         ):
@@ -215,13 +218,13 @@ class Cluster(Struct):
 
     @property
     def plugins_here(self) -> list[Workload]:
-        """The pods of Ascend's plugin on this node, or else whatever was pasted and is not bound to another."""
+        """The Ascend plugin's pods on this node, or else pasted pods that are not bound to another node."""
         here, plugins = self.here, self.with_role("plugin")
         bound = [each for each in plugins if here and here.name and each.node == here.name]
         return bound or [each for each in plugins if not each.live and not (here and here.name and each.node)]
 
     def manager(self, node: ClusterNode | None) -> Literal["dynamic", "HAMi"] | None:
-        """What creates and destroys vNPUs by itself, so that they are not advertised one by one."""
+        """Name the system, if any, that manages vNPUs itself, so that they are not advertised one by one."""
         offered = node.offered if node else {}
         flags = [each.flags for each in self.plugins_here if each.flags] if node is self.here else []
         name = node.name if node else ""

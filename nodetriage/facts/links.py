@@ -6,7 +6,7 @@ from nodetriage.facts.document import Quote
 
 
 class ErrorRate(Struct, frozen=True):
-    value: float  # errors for each bit
+    value: float  # errors per bit
     quote: Quote
 
 

@@ -1,10 +1,10 @@
-"""What was seen of a running job's processes on its nodes, over some seconds."""
+"""Samples of a running job's processes, taken on its nodes over a few seconds."""
 
 from msgspec import Struct
 
 from nodetriage.facts.document import Quote
 
-GONE = "-"  # in place of a state
+GONE = "-"  # the state of a process that has exited
 
 
 class Frame(Struct, frozen=True):
@@ -16,13 +16,13 @@ class Frame(Struct, frozen=True):
 class Sampled(Struct, frozen=True):
     """One stack, and how many samples showed it."""
 
-    frames: tuple[Frame, ...]  # the innermost first
+    frames: tuple[Frame, ...]  # innermost first
     times: int
     quote: Quote
 
 
 class Limits(Struct, frozen=True):
-    """The profile's thresholds, since a judge sees only the table."""
+    """The profile's thresholds, copied here because the rank checks see only the table."""
 
     rank_waiting_percent: float
     rank_stack_samples: float
@@ -36,13 +36,13 @@ class Watch(Struct, eq=False):
     limits: Limits
     local_size: int | None = None
     on_accelerator: bool = False
-    states: str = ""  # a letter of /proc/PID/stat for each sample
+    states: str = ""  # the state letter from /proc/PID/stat, one per sample
     seconds: float = 0
     cpu_seconds: float = 0
     io_bytes: int = 0
-    stacks: list[Sampled] = []  # of its main thread, the commonest first
-    no_stack: str | None = None  # why
-    in_default_group: bool = False  # it stands in a collective for which it named no group
+    stacks: list[Sampled] = []  # stacks of the main thread, most common first
+    no_stack: str | None = None  # why no stack was read
+    in_default_group: bool = False  # it waits in a collective that names no group
 
     @property
     def samples(self) -> int:
@@ -67,7 +67,7 @@ class Listed(Struct, eq=False):
 
 class LiveJob(Struct):
     hosts: dict[str, Listed] = {}
-    unread: dict[str, str] = {}  # by host: why its ranks, or some of them, were not seen
+    unread: dict[str, str] = {}  # host -> why some or all of its ranks were not seen
     watches: dict[int, Watch] = {}
     whole: Quote | None = None  # a scheduler named the hosts, so the job has no others
     ended: str | None = None  # the scheduler's state of a job that no longer runs

@@ -1,4 +1,4 @@
-"""The load tests that `nodetriage bench` ran: what each command was for, and what came of it."""
+"""The load tests that `nodetriage bench` ran: the purpose and the outcome of each command."""
 
 from typing import Literal
 
@@ -21,12 +21,12 @@ def key_of(test: str, name: str) -> str:
 
 
 class Purpose(Struct, frozen=True, omit_defaults=True):
-    """What a command's output does not say about itself."""
+    """Why a command was run, which its output does not say."""
 
-    key: str  # of the observation that holds the output
+    key: str  # the key of the observation that holds the output
     role: Role
-    hosts: tuple[str, ...] = ()  # those under test
-    rail: str = ""  # the one that sends
+    hosts: tuple[str, ...] = ()  # the hosts under test
+    rail: str = ""  # the sending rail
     far_rail: str = ""
     server: str = ""  # the key of the other end's output
     apart: bool = False  # two rails of one node with no subnet in common
@@ -34,11 +34,11 @@ class Purpose(Struct, frozen=True, omit_defaults=True):
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
-    """Saved beside the outputs."""
+    """The description of a test, saved beside its outputs."""
 
     test: Test
     purposes: list[Purpose] = []
-    commands: list[str] = []  # for the reader
+    commands: list[str] = []  # for display only
     hosts: tuple[str, ...] = ()
     ranks: int = 0
     path: NetworkPath | None = None
@@ -48,15 +48,15 @@ class Record(Struct, frozen=True, omit_defaults=True):
 class TrainRank(Struct, eq=False):
     number: int
     host: str
-    quote: Quote  # the last that it said
+    quote: Quote  # the rank's last line
     reached: str = "start"  # then rendezvous, all-reduce and end
     wrong_sum: Quote | None = None
     step: float | None = None  # the median, in ms
-    compute: float | None = None  # of that, before it waits for the others
+    compute: float | None = None  # the part of a step before the rank waits for the others
 
 
 class RankExit(Struct, frozen=True):
-    """From torchrun's closing summary."""
+    """A rank's exit, from torchrun's closing summary."""
 
     rank: int
     code: int  # negative for a signal
@@ -68,7 +68,7 @@ class Outcome(Struct, eq=False):
     purpose: Purpose
     observation: Observation
     last_words: Quote | None = None
-    not_run: str | None = None  # why it says nothing about the hardware
+    not_run: str | None = None  # why the result says nothing about the hardware
     connected: Quote | None = None  # perftest's two ends exchanged their addresses
     perftest: PerftestRun | None = None
     collective: CollectiveRun | None = None
@@ -93,7 +93,7 @@ class Outcome(Struct, eq=False):
 
     @property
     def bus_bandwidth(self) -> float | None:
-        """Of a run that ended well."""
+        """The peak bus bandwidth, if the run succeeded with correct results."""
         run = self.collective
         return run.peak.bus_bandwidth if self.succeeded and run and run.peak and not run.wrong else None
 
@@ -107,5 +107,5 @@ class Load(Struct, eq=False):
         return [outcome for outcome in self.outcomes if outcome.purpose.role in roles]
 
     def is_unroutable(self, outcome: Outcome) -> bool:
-        """Many fabrics keep each rail a network of its own, so that none reaches another."""
+        """Whether the rails are separate networks by design. In many fabrics, no rail can reach another."""
         return outcome.purpose.apart and not any(each.moved_data for each in self.outcomes if each.purpose.apart)

@@ -1,4 +1,4 @@
-"""When a log line was written, in the forms of dmesg, syslog, the journal and fabric manager."""
+"""Reads a log line's time, in the formats of dmesg, syslog, the journal and fabric manager."""
 
 import re
 from collections.abc import Sequence
@@ -24,14 +24,14 @@ _WALL_CLOCKS = (
         rf"\| (?P<month>0\d|1[0-2])/(?P<day>\d\d)/(?:(?P<year>20[1-9]\d)|[1-6]\d) \| {_CLOCK}(?! [AP]M)"
     ),  # a BMC's log
 )
-# Of CANN's plog, of glog as PyTorch uses it, and of vLLM.
+# The time formats of CANN's plog, PyTorch's glog and vLLM.
 _JOB_CLOCKS = (
     lazy(rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[-T ]{_CLOCK}"),
     lazy(rf"\b[IWEF](?P<year>\d{{4}})?(?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}"),
     lazy(rf"(?P<year>)\b(?P<month>\d\d)-(?P<day>\d\d) {_CLOCK}"),
 )
 _UPTIME = lazy(r"\[\s*(\d{1,9}\.\d{6})\]")
-# How a line of a log begins, perhaps behind the name that pdsh adds.
+# The start of a log line, perhaps after the host name that pdsh adds.
 STAMPED = lazy(
     r"(?:[\w.-]+: |kern *:\w+ *: )?(?:<\d{1,3}>(?:1 )?)?(?:\[ *\d+\.\d{6}[\] ]|1\d{9}\.\d{6} "
     r"|\d\d:\d\d:\d\d\S* [\w.-]+ kernel: "
@@ -79,7 +79,7 @@ def _time_in(text: str, patterns: tuple[re.Pattern[str], ...]) -> WallTime | Non
 
 
 def steps_in(lines: Sequence[str]) -> tuple[int, int]:
-    """How often the time rises from one line to the next, and how often it falls. A sample is enough to tell."""
+    """Count how often the time rises and falls between lines, in a sample of the lines."""
     sample = lines[:: max(1, len(lines) // _SAMPLE)]
     dates = _steps(on_one_clock([time for line in sample if (time := wall_time(line))]))
     uptimes = _steps([seconds for line in sample if (seconds := uptime(line)) is not None])
@@ -92,13 +92,13 @@ def _steps(times: list[float]) -> tuple[int, int]:
 
 
 def is_newest_first(lines: Sequence[str]) -> bool:
-    """As `journalctl -r` prints. One fall of the uptime alone may as well be a boot."""
+    """Whether the log is reversed, as by `journalctl -r`. A single fall in uptime may just be a reboot."""
     rises, falls = steps_in(lines)
     return falls > 3 * rises and (falls > 1 or any(map(wall_time, lines[:_SAMPLE])))
 
 
 def on_one_clock(times: list[WallTime]) -> list[float]:
-    """Seconds that can be compared. Syslog has no year: a log that holds December and January spans two."""
+    """Convert times to comparable seconds. Syslog has no year, so a log with December and January spans two years."""
     months = {month for _, month, _, _ in times}
     span = max(months, default=0) - min(months, default=0)
     wraps = span >= 10 or (span > 6 and times[0][1] > 6)

@@ -47,14 +47,14 @@ class NameList(Struct, frozen=True):
 
 
 def level_of(text: str) -> str | None:
-    """None for a value that NCCL ignores. Source: graph/paths.cc"""
+    """Return the level that NCCL reads, or None if it ignores the value. Source: graph/paths.cc"""
     if re.match(r"[0-9]", text):
         return _NUMBERED_LEVELS[min(as_nccl_reads(text), len(_NUMBERED_LEVELS) - 1)]
     return text if text in LEVELS else None
 
 
 def likely_version(job: Job) -> Version | None:
-    """PyTorch from pip brings its own NCCL, so what is installed is only a hint."""
+    """Guess NCCL's version. The installed library is only a hint, since PyTorch from pip brings its own."""
     installed = job.libraries.get("libnccl.so.2")
     tag = re.search(r"nccl-?(2\.\d[\d.]*)", job.container.image) if job.container else None
     hints = (installed.version if installed else None, version_of(job.value("NCCL_VERSION") or (tag and tag[1])))
@@ -62,7 +62,7 @@ def likely_version(job: Job) -> Version | None:
 
 
 def is_usable(port: RdmaPort, node: Node) -> bool:
-    """Where the port's state is not known, only an Ethernet interface that is down rules it out."""
+    """Whether NCCL can use the port. If its state is unknown, only an Ethernet interface that is down rules it out."""
     if port.state:
         return port.state == "ACTIVE"
     interface = node.interfaces.get(port.netdev or "")
@@ -70,7 +70,7 @@ def is_usable(port: RdmaPort, node: Node) -> bool:
 
 
 def chosen_ports(job: Job, node: Node) -> list[RdmaPort] | None:
-    """None if the list's value is not known. Source: transport/net_ib/init.cc"""
+    """Return the ports that NCCL picks, or None if NCCL_IB_HCA's value is unknown. Source: transport/net_ib/init.cc"""
     listed = job.get("NCCL_IB_HCA")
     if listed and listed.value is None:
         return None
@@ -123,7 +123,7 @@ def automatic_gid(port: RdmaPort, job: Job) -> int:
 
 
 def visible_interfaces(job: Job, node: Node) -> list[JobInterface] | None:
-    """None unless all of them are known: only a list with the loopback in it is whole."""
+    """Return the job's interfaces, or None if some may be missing. A list counts as complete if it has the loopback."""
     if job.interfaces is not None or job.has_own_network:
         return job.interfaces
     if not (node.has_read("network") or "lo" in node.interfaces):
@@ -143,7 +143,7 @@ def _families(interface: JobInterface) -> set[int]:
 
 
 def chosen_interfaces(job: Job, interfaces: list[JobInterface]) -> list[JobInterface]:
-    """The first one carries the start-up. Source: misc/socket.cc and os/linux.cc"""
+    """Return the interfaces that NCCL picks; it bootstraps over the first. Source: misc/socket.cc and os/linux.cc"""
     allowed = {"AF_INET": {4}, "AF_INET6": {6}}.get(job.value("NCCL_SOCKET_FAMILY") or "", {4, 6})
     usable = [each for each in interfaces if each.running is not False and _families(each) & allowed]
     usable.sort(key=lambda each: min(_families(each) & allowed))  # the kernel lists IPv4 addresses first

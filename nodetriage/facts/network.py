@@ -21,12 +21,12 @@ class Gid(Struct):
 
     @property
     def version(self) -> int | None:
-        """Of RoCE. Tools spell it `IB/RoCE v1`, `RoCE v2` or `v2`."""
+        """The RoCE version. Tools spell it `IB/RoCE v1`, `RoCE v2` or `v2`."""
         return {"v1": 1, "v2": 2}.get((self.kind or "").strip().lower()[-2:])
 
     @property
     def address(self) -> str | None:
-        """The IP address that it stands for; None if it is link-local, or was masked."""
+        """The IP address in this GID, or None if it is link-local or was masked."""
         return _address_in(self.value)
 
 
@@ -56,13 +56,13 @@ class RdmaPort(Struct, eq=False):
     forced_traffic_class: int | None = None  # overrides what a program asks for
     physical_state: str | None = None  # in capitals without separators, such as LINKUP or POLLING
     active_elsewhere: Quote | None = None  # another reading, which disagrees with `state`
-    state_quote: Quote | None = None  # if `quote` only names the port
-    state_expected: bool = False  # its source prints a state, so without one it was cut short
+    state_quote: Quote | None = None  # the state's line, if `quote` only names the port
+    state_expected: bool = False  # the source always prints a state, so a missing state means cut output
     rate_quote: Quote | None = None
     mtus: dict[int, Quote] = {}  # the active MTU; several if readings disagree
     firmware: str | None = None
     firmware_quote: Quote | None = None
-    lid: int | None = None  # a subnet manager gave it; InfiniBand keeps it when the link drops
+    lid: int | None = None  # assigned by a subnet manager; InfiniBand keeps it when the link drops
     board: str | None = None
     system_guid: str | None = None  # the same on all ports of a card
     no_peer_memory: Quote | None = None  # EFA's driver says that it cannot reach an accelerator's memory
@@ -78,7 +78,7 @@ class RdmaPort(Struct, eq=False):
 
     @property
     def addresses(self) -> list[str]:
-        """What RoCE derived its GIDs from."""
+        """The IP addresses from which RoCE derived the port's GIDs."""
         found = () if self.link_layer in ("InfiniBand", EFA) else (gid.address for gid in self.gids.values())
         return list(dict.fromkeys(filter(None, found)))
 
@@ -118,8 +118,8 @@ class Neighbour(Struct, frozen=True):
 
 
 class Setting(Struct, frozen=True):
-    value: int  # in effect
-    own: int  # the interface's, before `all` is applied
+    value: int  # the value in effect
+    own: int  # the interface's own value, before `all` is applied
     quote: Quote
 
 
@@ -196,7 +196,7 @@ class Bond(Struct, eq=False):
 
     @property
     def in_words(self) -> str:
-        """For a sentence. `label` is a part of keys, and is never translated."""
+        """The bond's name for use in a sentence. `label` is part of keys, so it is never translated."""
         return self.label if self.name or self.members else tr("the bond")
 
     @property

@@ -40,8 +40,8 @@ def fill(fact: Struct, **values: Any) -> None:
 class Node(Struct, eq=False):
     capture: Capture
     profile: Profile = field(default_factory=Profile)
-    name: str | None = None  # only where the inputs show several nodes
-    peers: "list[Node]" = []  # of the first of those, the others
+    name: str | None = None  # set only if the inputs show several nodes
+    peers: "list[Node]" = []  # on the first of several nodes: all the others
     documents: dict[str, Document] = {}  # by source
     host: Host = field(default_factory=Host)
     hardware: Hardware = field(default_factory=Hardware)
@@ -58,7 +58,7 @@ class Node(Struct, eq=False):
     no_gids: Quote | None = None  # a listing found none on any port
     links: list[PhysicalLink] = []
     optics: list[Optic] = []
-    sysctls: dict[tuple[str, str], Setting] = {}  # as given, by interface or "all", and name
+    sysctls: dict[tuple[str, str], Setting] = {}  # raw values, by (interface or "all", setting name)
     arp_broadcast: dict[str, Setting] = {}  # whether ARP goes out on all members, by bond or "all"
     qos: list[Qos] = []
     neighbours: list[Neighbour] = []
@@ -76,11 +76,12 @@ class Node(Struct, eq=False):
     vnpu_refusals: list[Quote] = []
     vnpu_settings: VnpuSettings = field(default_factory=VnpuSettings)
     extra: dict[str, Any] = {}  # for plug-ins, under a key of their own
-    kinds: dict[str, list[str]] = {}  # what each observation was recognised as
+    kinds: dict[str, list[str]] = {}  # the kinds of output that each observation was recognised as
     events: list[Event] = []
     unexplained: list[Quote] = []  # errors in a kernel log that no signature knows
-    doubts: dict[Quote, str] = {}  # faults that stand although a restart seems to follow, and why
-    judged_lines: set[tuple[str, int]] = set()  # by source and number: a parser has read them, so they are no messages
+    doubts: dict[Quote, str] = {}  # faults that still count despite an apparent later restart, with the reason
+    # (source, line number) of lines that a parser has read, which are therefore not treated as log messages.
+    judged_lines: set[tuple[str, int]] = set()
     logs_read: dict[str, set[str]] = {}
     counters: list[Counter] = []
     earlier_samples: list[Sample] = []
@@ -96,7 +97,7 @@ class Node(Struct, eq=False):
 
     @property
     def whole(self) -> bool:
-        """Collected from the node itself. In anything else, what is missing proves nothing."""
+        """Whether the capture was collected from a node. Only then does a missing device or file prove anything."""
         return self.capture.origin.whole_node
 
     def source(self, name: str) -> Observation | None:
@@ -106,11 +107,11 @@ class Node(Struct, eq=False):
         return (summary := self.source(name)) is not None and summary.status is Status.OK
 
     def has_kind(self, kind: str) -> bool:
-        """Something was recognised as this kind of output."""
+        """Whether any input was recognised as this kind of output."""
         return any(kind in kinds for kinds in self.kinds.values())
 
     def gaps(self, *sources: str) -> Iterator[str]:
-        """Why any of these sources could not be read in full."""
+        """Yield the reasons why these sources could not be read in full."""
         for name in sources:
             summary = self.source(name)
             if name in self.capture.pending or "collector" in self.capture.pending:
@@ -127,14 +128,14 @@ class Node(Struct, eq=False):
         return next((gpu for gpu in self.gpus if address and gpu.bus_id == address), None)
 
     def is_busy(self, gpu: Gpu) -> bool:
-        """A desktop's GPU shows a high utilisation at its lowest clocks too, from P5 on."""
+        """Whether the GPU is under load. From P5 on it is not: a desktop GPU shows high utilisation at idle clocks."""
         readings = gpu.readings
         return (readings.number("utilization") or 0) >= self.profile.threshold("busy_percent") and (
             readings.number("pstate") or 0
         ) < 5
 
     def part(self, gpu: Gpu) -> str:
-        """What a vendor needs to find it."""
+        """Describe the GPU with the details that a vendor needs to identify it."""
         module = gpu.readings.number("module_id") if gpu.is_sxm else None
         return self.identify(gpu.name, gpu.serial, gpu.bus_id, module=f"{module:g}" if module else None, UUID=gpu.uuid)
 
@@ -146,7 +147,7 @@ class Node(Struct, eq=False):
     def add_gpu(
         self, quote: Quote, *, index: int | None = None, bus_id: str | None = None, uuid: str | None = None
     ) -> Gpu:
-        """The GPU with this PCI address, else this UUID, else this index; a new one if none fits."""
+        """Return the GPU with this PCI address, else this UUID, else this index. Add a new one if none matches."""
         wanted = {"bus_id": bus_id, "uuid": uuid, "index": index}
 
         def is_same(gpu: Gpu) -> bool:
@@ -179,5 +180,5 @@ class Node(Struct, eq=False):
 
 
 def job_table(nodes: Sequence[Node]) -> RankTable:
-    """The ranks of the job, from all inputs and however they were split. Every node of a report holds the same."""
+    """Return the job's ranks from all inputs. Every node of a report holds the same table."""
     return nodes[0].runs.ranks

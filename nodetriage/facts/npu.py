@@ -9,7 +9,7 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.readings import Readings
 
 Family = Literal["310", "310B", "310P", "910", "A2", "A3", "950"]
-# The first that fits. 910B is a first-generation chip; 910B1 to 910B4 are A2.
+# The first match wins. 910B is a first-generation chip; 910B1 to 910B4 are A2.
 _FAMILIES: tuple[tuple[str, Family], ...] = (
     (r"310B", "310B"),
     (r"310P|710", "310P"),
@@ -39,14 +39,15 @@ class Npu(Struct, eq=False):
     logic_id: int | None = None  # from 0, over the chips that the reader could see
     physical_id: int | None = None  # the N of /dev/davinciN
     bus_id: str | None = None
-    serial: str | None = None  # of its card
+    serial: str | None = None  # the serial of its card
     readings: Readings = field(default_factory=Readings)  # load, heat, power and ECC
     memory_used: int | None = None  # MB
     memory_total: int | None = None
     device_ip: str | None = None
-    processes: list[tuple[int, str]] | None = None  # an empty list does not prove it idle: other containers' are hidden
+    # Other containers' processes are hidden, so an empty list does not prove that the chip is idle.
+    processes: list[tuple[int, str]] | None = None
     process_memory: dict[int, float] = {}  # MB, by pid
-    hccs_peers: "list[Npu] | None" = None  # None where no topology tells
+    hccs_peers: "list[Npu] | None" = None  # None if no topology was given
 
     @property
     def label(self) -> str:
@@ -62,18 +63,18 @@ class Npu(Struct, eq=False):
 
     @property
     def has_hccs_lanes(self) -> bool:
-        """Only these answer `npu-smi info -t hccs` with their lanes."""
+        """Whether `npu-smi info -t hccs` reports lanes for this family."""
         return self.family in ("A2", "A3")
 
 
 def chip_of(npus: list[Npu], card: int | None, chip: int | None) -> Npu | None:
-    """A page that names no chip is about the only one of its card."""
+    """Find a chip by card and chip id. Without a chip id, only a card with a single chip matches."""
     fitting = [npu for npu in npus if npu.card == card and chip in (None, npu.chip)]
     return fitting[0] if len(fitting) == 1 else None
 
 
 class Usage(Struct):
-    """What one of npu-smi's pages says about a chip's work."""
+    """A chip's usage, from one of npu-smi's outputs."""
 
     card: int | None
     chip: int | None
@@ -112,11 +113,11 @@ class HccsLinks(Struct):
 
     card: int | None
     chip: int | None
-    place: str  # names it where no command does
+    place: str  # a label for output whose command is not shown
     health: tuple[str, Quote] | None
     lanes: tuple[list[int], Quote] | None
     errors: tuple[list[int], Quote] | None
-    first_faulty: int | None  # a port
+    first_faulty: int | None  # a port number
 
     @property
     def label(self) -> str:
@@ -128,13 +129,13 @@ class HccsLinks(Struct):
 
     @property
     def is_sound(self) -> bool:
-        """By the driver's word or, where that is missing, by the lanes."""
+        """Whether the links are healthy, by the driver's status or else by the lanes."""
         if self.health:
             return self.health[0].upper() in ("OK", "HEALTHY")
         return not self.lanes or all(self.lanes[0])
 
     def by_port(self, listed: tuple[list[int], Quote] | None) -> dict[int, int]:
-        """npu-smi's lists end at port 7, and start at 1 or 2 according to the board."""
+        """Key a list by port. npu-smi's lists end at port 7, and start at 1 or 2 depending on the board."""
         values = listed[0] if listed else []
         is_whole = _LAST_HCCS_PORT - 1 <= len(values) <= _LAST_HCCS_PORT + 1
         first = _LAST_HCCS_PORT + 1 - len(values) if is_whole else (len(values) == 1 and self.first_faulty) or 0
@@ -158,14 +159,14 @@ class NpuPort(Struct, eq=False):
 
     source: str
     physical_id: int | None
-    position: int  # among the source's answers to one question, from 1
+    position: int  # its place among the source's answers to the same query, from 1
     link: tuple[bool, Quote] | None = None
-    address: tuple[str | None, Quote] | None = None  # None inside: the tool said that it has none
+    address: tuple[str | None, Quote] | None = None  # the address is None if the tool reported that there is none
     reachability: tuple[str, Quote] | None = None
     tls: tuple[bool, Quote] | None = None
     optic: dict[str, tuple[str, Quote]] = {}  # by the tool's label, in lower case and without spaces
     statistics: dict[str, tuple[int, Quote]] = {}
-    drops: list[Quote] | None = None  # in the day before it was read
+    drops: list[Quote] | None = None  # link drops in the day before the reading
 
     @property
     def label(self) -> str:
@@ -175,7 +176,7 @@ class NpuPort(Struct, eq=False):
 
 
 class AscendHost(Struct):
-    """What belongs to no one chip, or cannot always be tied to one."""
+    """Ascend facts about the whole host, or that cannot always be tied to one chip."""
 
     addresses: dict[int, tuple[str, Quote]] = {}  # by physical id: hccn_tool's, else hccn.conf's
     device_files: list[int] | None = None  # the N of /dev/davinciN

@@ -20,7 +20,7 @@ _ADDRESS = lazy(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}):([0-9a-f]{2})(?:\.([0-7]))?
 
 
 def pci_address(text: str) -> str | None:
-    """The kernel's spelling, `0000:3b:00.0`, of an address as any tool prints it."""
+    """Normalise a PCI address from any tool to the kernel's form, `0000:3b:00.0`."""
     if not (found := _ADDRESS.fullmatch(text.strip())):
         return None
     domain, bus, slot, function = found.groups()
@@ -51,7 +51,7 @@ class PciDevice(Struct, eq=False):
     slot: str | None = None
     driver_quote: Quote | None = None
     parent: str | None = None  # the bridge above it
-    port_type: str | None = None  # of a bridge: root, upstream or downstream
+    port_type: str | None = None  # for a bridge: root, upstream or downstream
     link: Link | None = None
     capability: Link | None = None
     acs_control: int | None = None
@@ -82,12 +82,12 @@ class PciDevice(Struct, eq=False):
 
     @property
     def is_instinct(self) -> bool:
-        """From MI300 on they have the class of accelerators, so a model that we do not know yet counts too."""
+        """Whether this is an AMD Instinct. From MI300 on they have the accelerator class, so new models count too."""
         if self.vendor != AMD or self.virtual_function:
             return False
         return self.device_class == 0x1200 or amd_model(self.device, self.model) is not None
 
     @property
     def passed_through(self) -> bool:
-        """Handed to a virtual machine, so not this host's to drive."""
+        """Whether the device is passed to a virtual machine, so that this host does not drive it."""
         return self.driver is not None and ("vfio" in self.driver or self.driver in ("pci-stub", "pciback", "gim"))

@@ -6,10 +6,10 @@ from nodetriage.facts.document import Quote
 
 
 class Peer(Struct, frozen=True):
-    """As far as one line names it."""
+    """A peer process, with whatever details one log line gives."""
 
     chip_address: str | None = None
-    server: str | None = None  # None with a device: the same host
+    server: str | None = None  # None, if `device` is set, means the same host
     device: int | None = None
     rank: int | None = None  # within `group`
     group: str | None = None
@@ -18,22 +18,22 @@ class Peer(Struct, frozen=True):
 
 class Process(Struct, eq=False):
     quote: Quote
-    folder: str  # the one above run/ and debug/
+    folder: str  # the folder above run/ and debug/
     pid: int
     server: str | None = None
     logical_device: int | None = None
     physical_device: int | None = None
     chip_address: str | None = None
-    inner_address: str | None = None  # for links within its host; every host has the same ones
-    groups: dict[str, tuple[int, int]] = {}  # by identifier: its rank, and the size
+    inner_address: str | None = None  # for links within a host; all hosts use the same addresses
+    groups: dict[str, tuple[int, int]] = {}  # group identifier -> (own rank, group size)
     is_mixed: bool = False  # processes of several hosts had this pid in one file
     waits: dict[Peer, Quote] = {}
     timeouts: dict[str, Quote] = {}  # by group
-    calls: dict[str, tuple[int, str, Quote]] = {}  # by group: the index and the operation of what timed out
-    never_came: dict[int, Quote] = {}  # ranks that its communicator was set up without
+    calls: dict[str, tuple[int, str, Quote]] = {}  # group -> index and operation of the call that timed out
+    never_came: dict[int, Quote] = {}  # ranks that never joined its communicator
     first_error: tuple[float, Quote] | None = None
     last_line: tuple[float, Quote] | None = None
-    # Known once all logs are read.
+    # The fields below are filled in once all logs are read.
     number: int | None = None  # its rank in the job
     unlinked: dict[int, Quote] = {}  # the ranks that it could not set up a link with
     unknown_peers: dict[Peer, Quote] = {}

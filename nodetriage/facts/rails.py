@@ -1,4 +1,4 @@
-"""Tells the rails, which carry training traffic, from management, storage, unused and idle virtual ports."""
+"""Distinguishes the rails, which carry training traffic, from management, storage, unused and idle virtual ports."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.network import Interface, Qos, RdmaPort
 from nodetriage.facts.node import Node
 
-# With fewer cards alike, a spare cannot be told from a failed rail.
+# With fewer similar cards, a spare cannot be distinguished from a failed rail.
 SMALLEST_FABRIC = 4
 _USUAL_FABRIC = 8
 _ROCE_HEADERS = 96  # bytes, at most
@@ -17,7 +17,7 @@ Card = list[RdmaPort]
 
 
 def rails(node: Node) -> list[RdmaPort]:
-    """The set of similar ports with the most bandwidth, including those of it that are down or slow."""
+    """Return the set of similar ports with the most bandwidth, including its ports that are down or slow."""
     # The ConnectX ports of an EC2 instance only manage its NVSwitches.
     if efa := [port for port in node.rdma_ports if port.is_efa]:
         return efa
@@ -52,19 +52,19 @@ def is_up(port: RdmaPort, node: Node) -> bool | None:
         return port.active
     interface = node.interfaces.get(port.netdev or "")
     carrier = interface.up if interface else None
-    # An IPoIB interface that is up proves the port; one that is down proves nothing.
+    # An IPoIB interface that is up proves that the port is up; one that is down proves nothing.
     return carrier or (None if port.link_layer == "InfiniBand" else carrier)
 
 
 def interfaces_of(port: RdmaPort, node: Node) -> list[Interface]:
-    """Its own interface, the VLANs that give it GIDs, and the members of its bond."""
+    """Return the port's interface, the VLANs that give it GIDs, and the members of its bond."""
     members = [member.name for bond in node.bonds if bond.rdma_device == port.device for member in bond.members]
     names = dict.fromkeys([port.netdev, *(gid.netdev for gid in port.gids.values()), *members])
     return [node.interfaces[name] for name in names if name in node.interfaces]
 
 
 def names_of(ports: list[RdmaPort], node: Node) -> set[str]:
-    """Whatever a tool or a log may call these ports."""
+    """Return every name that a tool or a log may use for these ports."""
     names = [name for port in ports for name in (port.label, port.device, port.netdev, port.bus_id)]
     names += [name for port in ports for each in interfaces_of(port, node) for name in (each.name, each.bus_id)]
     devices = {port.device for port in ports}
@@ -73,19 +73,19 @@ def names_of(ports: list[RdmaPort], node: Node) -> set[str]:
 
 
 def rail_qos(node: Node) -> list[Qos]:
-    """Without those of ports that are known to be no rails."""
+    """Return the QoS settings, except for ports that are known not to be rails."""
     own = names_of(rails(node), node)
     others = names_of(node.rdma_ports, node) - own
     return [qos for qos in node.qos if qos.interface not in others]
 
 
 def roce_mtu(interface_mtu: int) -> int:
-    """The largest of RDMA's sizes that fits into the interface's packets."""
+    """Return the largest RDMA MTU that fits into the interface's packets."""
     return max((size for size in (512, 1024, 2048, 4096) if size + _ROCE_HEADERS <= interface_mtu), default=256)
 
 
 def mtus_of(port: RdmaPort, node: Node) -> dict[int, Quote]:
-    """sysfs does not show the active MTU, but on Ethernet it follows from the interface's."""
+    """Return the port's active MTUs. sysfs shows none, but on Ethernet it follows from the interface's MTU."""
     interface = node.interfaces.get(port.netdev or "")
     if port.mtus or port.link_layer == "InfiniBand" or interface is None or not interface.mtu:
         return port.mtus
@@ -93,13 +93,16 @@ def mtus_of(port: RdmaPort, node: Node) -> dict[int, Quote]:
 
 
 def usual_rate(ports: list[RdmaPort]) -> float | None:
-    """The rate with the most bandwidth behind it. A port that is down prints a placeholder."""
+    """Return the rate that carries the most total bandwidth.
+
+    Ports that are down print a placeholder and are ignored.
+    """
     rates = Counter(port.rate for port in ports if port.rate and port.active)
     return max(rates, key=lambda rate: (rate * rates[rate], rates[rate]), default=None)
 
 
 def card_of(port: RdmaPort) -> str | None:
-    """The ports of a card differ only in their PCI function, which predictable names carry too."""
+    """Identify a port's card. Its ports differ only in PCI function, which predictable interface names also show."""
     if port.bus_id:
         return port.bus_id.rpartition(".")[0]
     if port.system_guid:
@@ -111,7 +114,7 @@ def card_of(port: RdmaPort) -> str | None:
 
 
 def _candidates(node: Node) -> list[RdmaPort]:
-    """Virtual functions count where their parents are out of sight or have no address, as in a VM or a pod."""
+    """Return possible rails. Virtual functions count if their parents are hidden or have no address, as in a pod."""
     physical = [port for port in node.rdma_ports if not port.virtual_function]
     virtual = [port for port in node.rdma_ports if port.virtual_function]
 
@@ -126,12 +129,12 @@ def _candidates(node: Node) -> list[RdmaPort]:
 
 
 def _similar_cards(node: Node) -> list[list[Card]]:
-    """A port whose card is not known counts as a card."""
+    """Group the cards by similarity. A port whose card is unknown counts as its own card."""
     cards: dict[tuple[str, str | None], Card] = {}
     for port in _candidates(node):
         shared = None if port.virtual_function or is_bonded(port, node) else card_of(port)
         cards.setdefault((shared or port.device, port.link_layer), []).append(port)
-    # Sites name the interfaces of their rails apart, such as rdma0 to rdma7 beside eth0.
+    # Sites give their rails' interfaces distinct names, such as rdma0 to rdma7 beside eth0.
     stems = {port: re.sub(r"\d+", "", port.netdev or "") for port, *_ in cards.values() if not card_of(port)}
     by_name = "" not in stems.values() and any(
         times >= SMALLEST_FABRIC and _is_power_of_two(times) for times in Counter(stems.values()).values()
@@ -150,12 +153,12 @@ def _is_power_of_two(number: int) -> bool:
 
 def _in_use(cards: list[Card], node: Node) -> list[RdmaPort]:
     ports = [port for card in cards for port in card]
-    # A port in INIT has a cable and a trained link, so it is no spare.
+    # A port in INIT has a cable and a trained link, so it is not a spare.
     up = [port for port in ports if is_up(port, node) is not False or port.state in ("INIT", "ARMED")]
     rate = usual_rate(up) or 0
     good = [port for port in up if not port.rate or port.rate >= rate]
     bonded, known = is_bonded(ports[0], node), all(card_of(card[0]) for card in cards)
-    # Rails come in powers of two, and storage cards in pairs: what is left over beside them is no rail.
+    # Rails come in powers of two and storage cards in pairs, so any extra ports are not rails.
     whole_set = _is_power_of_two(len(good)) and len(good) >= SMALLEST_FABRIC
     if not _is_power_of_two(len(ports)) and (
         whole_set or (not known and len(good) > _USUAL_FABRIC and len(good) % 2 == 0 and len(ports) < 2 * _USUAL_FABRIC)
@@ -166,7 +169,7 @@ def _in_use(cards: list[Card], node: Node) -> list[RdmaPort]:
     if not known and len(slower) % 2 and not len(failed) % 2 and not any(port.lid for port in failed):
         failed = []  # the pairs are storage cards, and the odd one is the rail
     if not known and failed:
-        # Unused second ports are among those that are down. Those that have been up come first.
+        # The ports that are down include unused second ports, so prefer those that have been up before.
         wanted = max(SMALLEST_FABRIC, 1 << (len(good) - 1).bit_length()) - len(good)
         failed = sorted(failed, key=lambda port: port.lid is None)[: wanted or None]
     # Where the model is not known, a far slower port is another kind of card.
@@ -182,19 +185,19 @@ def _in_use(cards: list[Card], node: Node) -> list[RdmaPort]:
 
 
 def _failed(cards: list[Card], known: bool, node: Node) -> Iterator[RdmaPort]:
-    """The ports of a card that has fewer active than similar cards. Source: NVIDIA/NVSentinel pull 1462."""
+    """Yield the down ports of cards with fewer active ports than similar cards. Source: NVIDIA/NVSentinel pull 1462."""
     cards = [card for card in cards if any(is_up(port, node) is not None for port in card)]
     if len(cards) < SMALLEST_FABRIC:
         return
     active = [sum(bool(is_up(port, node)) for port in card) for card in cards]
-    # Where cards are guessed, half of them may be the unused second ports of the others.
+    # If the cards are only guessed, half of them may really be unused second ports.
     share = 0.5 if known else 0.75
     usual = max(number for number in (0, *active) if sum(each >= number for each in active) >= share * len(cards))
     used = {position for card in cards for position, port in enumerate(card) if is_up(port, node)}
     if known and not usual and len(cards[0]) == 1 and len(cards) == _USUAL_FABRIC and sum(active) % 2:
         usual = 1
     for card, number in zip(cards, active, strict=True):
-        # Storage cards with one port in use stand beside others with two.
+        # Storage cards that use one port can sit beside cards that use two.
         if number < usual and (number == 0 or active.count(usual) > len(cards) / 2):
             yield from (port for at, port in enumerate(card) if at in used and is_up(port, node) is False)
 
@@ -205,7 +208,7 @@ def _bandwidth(ports: list[RdmaPort], node: Node) -> float:
 
 
 def _dark_fabric(node: Node) -> list[RdmaPort]:
-    """The largest set of cards, if all of it is down."""
+    """Return the ports of the largest set of cards if they are all down."""
     sets = sorted(_similar_cards(node), key=len)
     if not sets or len(sets[-1]) < SMALLEST_FABRIC or (len(sets) > 1 and len(sets[-2]) == len(sets[-1])):
         return []

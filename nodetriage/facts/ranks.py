@@ -12,16 +12,16 @@ DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
 
 
 class Collective(Struct, frozen=True):
-    """One call of a rank. What a source does not tell is None."""
+    """One call made by a rank. Fields that the source does not give are None."""
 
     sequence: int
     quote: Quote
     operation: str | None = None
     sizes: str | None = None
     types: str | None = None
-    peer: int | None = None  # of a send or a receive, as a rank of the job
+    peer: int | None = None  # for a send or a receive: the peer's rank in the job
     is_p2p: bool = False
-    order: int | None = None  # among the rank's calls in all groups, which only a dump tells
+    order: int | None = None  # its place among the rank's calls in all groups; only dumps give it
 
 
 class Position(Struct):
@@ -30,20 +30,20 @@ class Position(Struct):
     quote: Quote
     enqueued: int | None = None
     completed: int | None = None
-    pending: list[Collective] = []  # the oldest first
-    finished: list[Collective] = []  # the last few, the oldest first
-    sampled: bool = False  # read from a dump: what is pending may only be in flight
+    pending: list[Collective] = []  # oldest first
+    finished: list[Collective] = []  # the last few, oldest first
+    sampled: bool = False  # read from a dump, so pending calls may just be in flight
     on_host: bool = False  # the group's calls run on the CPU, as gloo's do
     hides_sends: bool = False  # the rank has made sends or receives that its dump does not list, as with gloo
 
 
 class Failure(Struct, eq=False):
-    """A rank's first error that counts."""
+    """A rank's first significant error."""
 
     quote: Quote
-    is_own: bool  # or else it timed out or lost a peer, which may be anybody's fault
+    is_own: bool  # false for a timeout or a lost peer, which any rank may have caused
     is_hardware: bool = False
-    code: str = ""  # the catalogue's
+    code: str = ""  # the code from the catalogue
     signal: str | None = None
     time: float | None = None
 
@@ -53,7 +53,7 @@ class Unreached(Struct, frozen=True):
 
     host: str
     peer: str | None  # a host, or else an address; None if several hosts have that address
-    at_start: bool  # in connecting, and not in a transfer
+    at_start: bool  # it failed while connecting, rather than during a transfer
     quote: Quote
 
 
@@ -75,31 +75,31 @@ class Rank(Struct, eq=False):
     versions: dict[str, str] = {}  # by library
     transport: str | None = None
     positions: dict[str, Position] = {}  # by the group's name
-    waits_for: dict[int, Quote] = {}  # where a source names the peer outright
+    waits_for: dict[int, Quote] = {}  # peers that a source names explicitly
     failure: Failure | None = None
     exit_code: int | None = None  # negative for a signal
-    silent: Quote | None = None  # its last line, where its log is whole and lacks the timeout that its peers' have
+    silent: Quote | None = None  # its last line, if its log is complete but lacks the timeout that its peers logged
     last_seen: float | None = None  # on the clock of the job's logs
     last_lines: list[Quote] = []
     first_error: Quote | None = None
-    stack: list[Frame] = []  # the innermost first
+    stack: list[Frame] = []  # innermost first
     stack_quote: Quote | None = None
-    stack_moved: bool | None = None  # between two dumps of its stack; None if there is only one
+    stack_moved: bool | None = None  # whether the stack changed between two dumps; None with only one dump
     dump: Quote | None = None  # its Flight Recorder dump, which lists the pending calls of all its groups
-    last_call_at: float | None = None  # in that dump
+    last_call_at: float | None = None  # the time of the last call in that dump
     timed_out: bool = False  # its log shows a timeout of a call that is pending in that dump
     in_flight: bool = False  # the dump was written moments after the rank's oldest pending call
     unresponsive: Quote | None = None
 
 
 class RankTable(Struct):
-    size: int | None = None  # where a source states it; a rank below it that has no row was not heard from
+    size: int | None = None  # the stated number of ranks; a rank with no row was not heard from
     unreached: list[Unreached] = []
     nccl_versions: dict[str, dict[str, Quote]] = {}  # by host
     transports: dict[str, dict[str, Quote]] = {}
     ranks: dict[int, Rank] = {}
     groups: dict[str, list[int]] = {}  # the members of each process group
-    unplaced_stacks: list[Stack] = []  # whose files' names tell no rank
+    unplaced_stacks: list[Stack] = []  # stacks whose file names give no rank
     ras: Ras = field(default_factory=Ras)
     plogs: dict[tuple[str, int], Process] = {}  # by folder and pid
     live: LiveJob = field(default_factory=LiveJob)

@@ -1,4 +1,4 @@
-"""What NCCL's RAS said about a job. It numbers ranks within each communicator, so a rank is known by its GPU."""
+"""What NCCL's RAS reported about a job. RAS numbers ranks per communicator, so we identify a rank by its GPU."""
 
 from collections import Counter
 
@@ -10,11 +10,11 @@ RUNNING = "RUNNING"
 
 
 class Seat(Struct, frozen=True, order=True):
-    """A GPU in the hands of one process."""
+    """A GPU as used by one process."""
 
     address: str
     pid: int
-    device: int  # as nvidia-smi counts, whatever CUDA_VISIBLE_DEVICES says
+    device: int  # nvidia-smi's index, regardless of CUDA_VISIBLE_DEVICES
 
 
 class Member(Struct, eq=False):
@@ -27,12 +27,12 @@ class Member(Struct, eq=False):
 
 
 class Communicator(Struct, eq=False):
-    """JSON lists every member. The text lists only small minorities, and counts the rest."""
+    """A communicator. RAS's JSON lists every member; its text lists only small minorities and counts the rest."""
 
     name: str
     quote: Quote
     size: int | None = None
-    spans_job: bool = False  # then its ranks are the job's
+    spans_job: bool = False  # if true, its rank numbers are the job's
     members: dict[int, Member] = {}
     tallies: dict[str, Counter[int]] = {}  # for each operation whose counts differ: how many ranks have each count
     states: Counter[str] = field(default_factory=Counter)
@@ -43,7 +43,10 @@ class Communicator(Struct, eq=False):
 
     @property
     def is_waiting_for_lost(self) -> bool:
-        """At the end of a job, processes that have finished are missing too."""
+        """Whether it waits for lost ranks.
+
+        Ranks that finished at the end of a job are also missing, and do not count.
+        """
         return bool(self.lost) and set(self.states) - {"NOCOMM"} != {"FINALIZE"}
 
 
@@ -51,19 +54,19 @@ class Reading(Struct, eq=False):
     """One answer of RAS."""
 
     quote: Quote
-    time: float | None = None  # the text has none
-    size: int | None = None  # the GPUs of the job
+    time: float | None = None  # only the JSON form has a time
+    size: int | None = None  # the number of GPUs in the job
     communicators: dict[str, Communicator] = {}
     lost: dict[Seat, Quote] = {}
-    lacks_details: bool = False  # its table shows trouble, and the text ends before saying what
+    lacks_details: bool = False  # the table shows a problem, but the text ends before the details
 
 
 class Stall(Struct, eq=False):
-    """A communicator whose ranks have launched different numbers of collectives, and stay so. Ranks are its own."""
+    """A communicator whose ranks stay at different collective counts. Rank numbers are local to the communicator."""
 
     communicator: Communicator
-    earlier: Quote  # the same in the reading before
-    behind: list[int] = []  # those known to have launched nothing that another has not
+    earlier: Quote  # the same counts in the previous reading
+    behind: list[int] = []  # ranks known not to be ahead of another in any operation
     ahead: list[int] = []
     unnamed_behind: int = 0
     unnamed_ahead: int = 0
@@ -77,12 +80,12 @@ class Stall(Struct, eq=False):
 class Ras(Struct):
     readings: dict[Quote, Reading] = {}
     latest: Reading | None = None
-    earlier: Reading | None = None  # the one that the latest is compared with
+    earlier: Reading | None = None  # the reading that the latest is compared with
     stalls: list[Stall] = []
     numbers: dict[Seat, int] = {}  # the ranks of the job, where they are known
 
     def number_of(self, communicator: Communicator, rank: int) -> int | None:
-        """The rank in the job of a communicator's rank."""
+        """Convert a communicator's rank to its rank in the job."""
         member = communicator.members.get(rank)
         if member and member.seat:
             return self.numbers.get(member.seat)

@@ -15,7 +15,7 @@ Number = Literal[
     "temperature_margin",  # degrees left below the operating limit, which nvidia-smi calls T.Limit
     "temperature_limit",
     "temperature_slowdown",
-    "edge_temperature",  # of an AMD GPU, whose plain temperature is that of its hottest spot
+    "edge_temperature",  # AMD only, where "temperature" is the hotspot
     "edge_temperature_limit",
     "memory_temperature",
     "memory_temperature_limit",
@@ -69,7 +69,7 @@ Metric = Number | Flag | Word
 class Readings(Struct):
     values: dict[str, float | bool | str] = {}
     quotes: dict[str, Quote] = {}
-    failures: dict[str, Quote] = {}  # the query failed, which differs from not being offered
+    failures: dict[str, Quote] = {}  # the query failed, as opposed to being unsupported
 
     def add(self, metric: str, value: float | bool | str, quote: Quote) -> None:
         """The first source wins, but a flag that any source raised stays raised."""

@@ -11,7 +11,7 @@ from nodetriage.knowledge.signature import LEFTOVER, Signature
 
 
 class HostChannels(Struct):
-    """One host's receiving RDMA channels. Senders tell nothing: NCCL may stage them by choice."""
+    """One host's receiving RDMA channels. Senders are ignored, since NCCL may choose to stage them in host memory."""
 
     direct: int = 0
     staged: int = 0
@@ -28,17 +28,17 @@ class Call(Struct, frozen=True):
 
 
 class NcclLog(Struct, eq=False):
-    """One file's NCCL lines, of all ranks."""
+    """The NCCL lines of all ranks in one file."""
 
     quote: Quote
     version: tuple[int, ...] | None = None
-    settings: dict[str, tuple[str, Quote]] = {}  # those that NCCL says it has read
+    settings: dict[str, tuple[str, Quote]] = {}  # the settings that NCCL says it has read
     devices: dict[str, Quote] = {}  # the RDMA devices that it chose
-    rdma_connection: Quote | None = None  # a channel that really goes over one of them
+    rdma_connection: Quote | None = None  # a channel that really uses one of those devices
     nodes: int | None = None
     nodes_quote: Quote | None = None
-    ranks: int | None = None  # of the largest communicator
-    hosts: list[str] = []  # those whose lines are in the file
+    ranks: int | None = None  # the size of the largest communicator
+    hosts: list[str] = []  # the hosts that have lines in the file
     verbose: bool = False  # has INFO lines
     networks: dict[str, Quote] = {}  # IB, Socket, or a plugin's name
     plugin: tuple[str, Quote] | None = None
@@ -51,7 +51,7 @@ class NcclLog(Struct, eq=False):
 
 
 class Sighting(Struct, eq=False):
-    """All the lines of one file that fit one signature, and that the job did or did not survive."""
+    """The lines of one file that match one signature. Survived and fatal lines make separate sightings."""
 
     signature: Signature
     quotes: list[Quote] = []  # the first few
@@ -60,8 +60,8 @@ class Sighting(Struct, eq=False):
     count: int = 0
     survived: bool = False
     emitter: Signature | None = None
-    variant: str = ""  # keeps apart the devices of a kernel's message, and the wordings of a leftover
-    of_the_system: bool = False  # from the kernel's log or a whole machine's, and not from a job's
+    variant: str = ""  # separates the devices of a kernel message, or the wordings of an unknown error
+    of_the_system: bool = False  # from a kernel or system log, rather than a job's
     outlived: bool = False  # the job got further after it, though it may have failed later
     past: bool = False  # before a restart or, on a live node, before the window
 
@@ -75,14 +75,17 @@ class Sighting(Struct, eq=False):
 
     @property
     def tells(self) -> bool:
-        """Whether its file counts as understood for it. A stranger's error that was survived says nothing."""
+        """Whether this sighting makes its file count as recognised.
+
+        A survived error from an unknown program does not.
+        """
         if self.signature.role == "suspect":
             return self.signature.application_bug or not self.outlived
         return not (self.is_leftover and self.survived and not self.emitter)
 
 
 class Clue(Struct, frozen=True):
-    """Something that is no fault, but speaks for or against a cause."""
+    """Something that is not a fault, but is evidence for or against a cause."""
 
     name: str
     says: str
@@ -94,14 +97,14 @@ class LoggedWarning(Struct, frozen=True):
 
     quote: Quote
     emitter: Signature | None
-    is_notice: bool  # of a kind that tells of no fault
+    is_notice: bool  # its kind of warning indicates no fault
 
 
 class DcgmResult(Struct, eq=False):
     """A check of `dcgmi diag` or `dcgmi health` that did not pass."""
 
     check: str
-    failed: bool  # or else it only warned
+    failed: bool  # false if it only warned
     quotes: list[Quote]
     message: str = ""  # without white space, since DCGM breaks its lines within words
 

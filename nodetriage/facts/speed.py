@@ -1,4 +1,4 @@
-"""How fast a job ran: its steps, and what each rank spent."""
+"""How fast a job ran: its step times, and where each rank spent its time."""
 
 from msgspec import Struct
 
@@ -8,16 +8,16 @@ from nodetriage.facts.document import Quote
 
 class Step(Struct, frozen=True):
     number: int
-    cost: float  # seconds for a step or, where the trainer tells only a rate, the inverse of that
+    cost: float  # seconds per step, or the inverse of the rate if the trainer gives only a rate
     quote: Quote
     batch: int | None = None
-    length: float | None = None  # of its sequences, on average
+    length: float | None = None  # the mean sequence length
 
 
 class Series(Struct, eq=False):
-    """The steps that one process printed in one format, from a start of the job or of an epoch."""
+    """The steps that one process printed in one format, since the job or the epoch started."""
 
-    rate: str | None = None  # the unit, where the trainer tells no time
+    rate: str | None = None  # the rate's unit, if the trainer gives no time
     is_bar: bool = False  # a progress bar, whose figure is a running average
     steps: list[Step] = []
 
@@ -29,11 +29,11 @@ class Series(Struct, eq=False):
 
 
 class Timer(Struct, eq=False):
-    """The seconds that each rank spent on one thing, at one time."""
+    """One timer's seconds for each rank, at one point in the log."""
 
     name: str
     times: dict[int, tuple[float, Quote]] = {}
-    is_one_step: bool = False  # or else the trainer has averaged it
+    is_one_step: bool = False  # false if the trainer averaged several steps
 
 
 class Extremes(Struct, frozen=True):
@@ -49,7 +49,7 @@ class Extremes(Struct, frozen=True):
 
 
 class Score(Struct, frozen=True):
-    """A rank in a report of NVRx. One that is only named in its warning has no value."""
+    """A rank's score in an NVRx report. A rank that is only named in a warning has no value."""
 
     host: str
     value: float | None
@@ -74,7 +74,7 @@ class Speed(Struct):
     extremes: list[Extremes] = []
     scores: dict[int, Score] = {}  # the latest report
     collectives: dict[tuple[str, int], list[Timed]] = {}  # by host and pid
-    stages: int | None = None  # of the pipeline
+    stages: int | None = None  # the number of pipeline stages
     is_pipelined: bool = False
 
     def __bool__(self) -> bool:

@@ -15,11 +15,11 @@ _BROADCOM = 0x1000  # NCCL sees a stack of these switches as one. Source: NCCL, 
 class Placement(Struct, frozen=True):
     numa_node: int | None
     switch: str | None  # the upstream port of the outermost PCIe switch above it
-    nics: list[str] | None  # those under the same switch; None if that is not known
+    nics: list[str] | None  # the NICs under the same switch; None if unknown
 
 
 def path_to(device: PciDevice, node: Node) -> list[PciDevice]:
-    """From the root port down to `device`, as far as the bridges are known."""
+    """Return the devices from the root port down to `device`, as far as the bridges are known."""
     path = [device]
     while (parent := node.pci.get(path[0].parent or "")) and parent not in path:
         path.insert(0, parent)
@@ -27,13 +27,16 @@ def path_to(device: PciDevice, node: Node) -> list[PciDevice]:
 
 
 def switch_above(device: PciDevice, node: Node) -> str | None:
-    """A switch takes two bridges: its upstream port, and one downstream port for each slot."""
+    """Return the outermost switch above the device.
+
+    A switch appears as two bridges: an upstream and a downstream port.
+    """
     path = path_to(device, node)
     return path[1].address if len(path) >= 4 else None
 
 
 def distance(one: PciDevice, other: PciDevice, node: Node) -> str:
-    """Over PCIe, in NCCL's words."""
+    """Return the PCIe distance between two devices in NCCL's terms, such as PIX."""
     switch = switch_above(one, node)
     if switch is None or switch != switch_above(other, node):
         return "PHB" if one.numa_node == other.numa_node else "SYS"
@@ -43,7 +46,7 @@ def distance(one: PciDevice, other: PciDevice, node: Node) -> str:
 
 
 def rdma_cards(node: Node) -> dict[str, PciDevice]:
-    """By the RDMA device's name or, where that is not known, by the address of the card's first function."""
+    """Return the RDMA cards by device name or, if names are unknown, by the address of each card's first function."""
     named = {
         port.device: node.pci[port.bus_id]
         for port in node.rdma_ports

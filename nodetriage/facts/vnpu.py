@@ -29,7 +29,7 @@ class Partition(Struct):
     resources: dict[str, Share] = {}  # by npu-smi's column names, in upper case
     declared: int | None = None
     vnpus: list[Vnpu] = []
-    offered: list[Template] = []  # by the node's own `-t template-info`
+    offered: list[Template] = []  # from the node's own `-t template-info`
 
     @property
     def is_complete(self) -> bool:
@@ -48,7 +48,7 @@ class Partition(Struct):
 
     @property
     def family(self) -> str | None:
-        """From the chip's size or, if that part was cut off, from template names that only one family has."""
+        """The chip's family, from its size or, if that was cut off, from template names unique to one family."""
         if cores := self.resources.get("AICORE"):
             memory = self.resources.get("MEMORY")
             return family_by_size(cores.total, memory.total if memory else None)
@@ -70,7 +70,10 @@ class Partition(Struct):
         return (template and template.resource) or resource_by_name(vnpu.template_name)
 
     def still_fits(self) -> list[Template]:
-        """By cores and AI CPUs. Memory is left out: a chip shows less than its templates add up to."""
+        """The templates that fit the free cores and AI CPUs.
+
+        Memory is ignored: a chip shows less than its templates need.
+        """
         cores, cpus = self.resources.get("AICORE"), self.resources.get("AICPU")
         return [
             known
@@ -87,8 +90,8 @@ class TemplateList(Struct):
 
 
 class VnpuSettings(Struct):
-    """What holds for every chip of the node."""
+    """The vNPU settings that apply to every chip of the node."""
 
     mode: Value | None = None  # docker or VM
-    recovery: Value | None = None  # Enable if vNPUs are made again after a reboot
+    recovery: Value | None = None  # Enable if vNPUs are recreated after a reboot
     template_lists: list[TemplateList] = []

@@ -1,4 +1,4 @@
-"""The vNPUs that exist, against what Kubernetes advertises."""
+"""Compares the vNPUs that exist with those that Kubernetes advertises."""
 
 from collections import Counter
 
@@ -12,17 +12,20 @@ from nodetriage.knowledge.vnpu import can_split
 
 
 class Supply(Struct, frozen=True):
-    """Of one resource. A chip that is split is not advertised whole."""
+    """The supply of one resource. A chip that is split is not advertised whole."""
 
     resource: str
     existing: int
-    exact: bool  # or else more may exist on chips that were not shown
+    exact: bool  # false if more may exist on chips that were not shown
     capacity: int | None
     allocatable: int | None
 
     @property
     def is_stale(self) -> bool:
-        """A capacity that is too high proves nothing: the kubelet keeps it for a while after a plugin has gone."""
+        """Whether the advertised count is out of date.
+
+        A capacity that is too high proves nothing: the kubelet keeps it for a while after a plugin has gone.
+        """
         if not resources.is_static_vnpu(self.resource):
             return False
         listed = self.allocatable if self.capacity is None else self.capacity
@@ -44,7 +47,7 @@ def knows_every_vnpu(node: Node) -> bool:
         return False
     if not all(table.is_complete and all(map(table.resource_of, table.vnpus)) for table in node.partitions):
         return False
-    # With no vNPU device file, not every chip is asked.
+    # If there is no vNPU device file, the collector does not query every chip.
     files = node.capture.get("/dev/vdavinci*")
     if files and not files.text.strip() and not any(table.vnpus for table in node.partitions):
         return True
@@ -68,7 +71,10 @@ def is_comparable(node: Node, here: ClusterNode) -> bool:
 
 
 def _counts_shares(node: Node, here: ClusterNode) -> bool:
-    """HAMi uses the plugin's own name for a 310P, and advertises 7 of each. Source: Project-HAMi/website."""
+    """Whether the count is HAMi's, which advertises 7 per 310P under the plugin's name.
+
+    Source: Project-HAMi/website.
+    """
     number = here.offered.get("huawei.com/Ascend310P", 0)
     if len(here.offered) > 1 or not number or node.kubernetes.plugins_here:
         return False

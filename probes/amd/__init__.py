@@ -1,1 +1,1 @@
-"""AMD's Instinct GPUs. A desktop or an integrated GPU is listed, and only its ECC counters are judged."""
+"""Checks of AMD Instinct GPUs. A desktop or integrated GPU is listed, but only its ECC counters are checked."""

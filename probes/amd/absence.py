@@ -1,4 +1,4 @@
-"""Why an AMD probe has nothing to judge."""
+"""Explains why an AMD probe has nothing to check."""
 
 from nodetriage.base.language import tr
 from nodetriage.diagnose.probe import Skipped
@@ -6,7 +6,7 @@ from nodetriage.facts.node import Node
 
 
 def nothing_to_judge(node: Node, what: str, command: str) -> Skipped:
-    """Without an AMD GPU all these probes give one reason, so that a report has one line for them."""
+    """Skip an AMD probe. Without an AMD GPU all give the same reason, so the report needs only one line."""
     if not (node.amd.instincts if node.whole else node.amd.gpus):
         return Skipped(tr("no AMD Instinct was found") if node.whole else tr("no `amd-smi` or `rocm-smi` was given"))
     if all(gpu.is_desktop for gpu in node.amd.gpus):

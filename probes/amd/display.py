@@ -1,4 +1,4 @@
-"""amdgpu also drives a server's display card and a CPU's integrated graphics, whose errors stop no job."""
+"""Recognises amdgpu errors from a display card or integrated graphics, which stop no job."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ from nodetriage.facts.pci import AMD
 
 
 def is_about_a_display(lines: Sequence[Quote], node: Node) -> bool:
-    """Of lines from amdgpu. Someone who pastes such a log asks about that GPU, so only a whole node can tell."""
+    """Whether these amdgpu lines concern a display GPU.
+
+    Never true for a paste, whose author is asking about that GPU.
+    """
     if not (node.whole and node.source(SOURCE) and node.has_read("pci")):
         return False
     others = [address for address, each in node.pci.items() if each.vendor == AMD and not each.is_instinct]

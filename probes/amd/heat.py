@@ -1,4 +1,4 @@
-"""Is an Instinct slowed by heat? Limits come from the GPU itself where it tells them."""
+"""Is an Instinct slowed by heat? The GPU's own limits are used if it reports them."""
 
 from collections.abc import Iterator
 
@@ -50,7 +50,7 @@ HELD_BACK = Code(
 
 
 def check(node: Node) -> Iterator[Result]:
-    """Running at the power limit is how a busy Instinct works, so that is no finding."""
+    """Check temperatures only. Running at the power limit is normal for a busy Instinct."""
     gpus = [gpu for gpu in node.amd.gpus if not gpu.is_desktop]
     gpus = [gpu for gpu in gpus if gpu.readings.has("temperature", "hw_thermal_slowdown", "hw_slowdown")]
     if not gpus:

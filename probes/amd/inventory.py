@@ -1,4 +1,4 @@
-"""Is every Instinct on the bus, and does the driver have it?"""
+"""Is every Instinct on the bus, and does the driver list it?"""
 
 from collections.abc import Iterator
 
@@ -59,7 +59,7 @@ def check(node: Node) -> Iterator[Result]:
             devices = filter(None, (gpu.label, gpu.bus_id))
             yield MISSING.finding(gpu.label, title, [gpu.lost or gpu.driverless], devices=devices)
     yield from _short_of_a_board(gpus, node)
-    # A partition has no sensors of its own, so only a GPU that is known to be the first of its chip counts.
+    # Partitions have no sensors of their own, so only a whole GPU or a chip's first partition counts.
     wholes = [
         gpu for gpu in gpus if gpu.listed and not gpu.lost and (gpu.partition == 0 or gpu.partition_mode == "SPX")
     ]
@@ -69,13 +69,13 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _was_asked(gpu: AmdGpu, gpus: list[AmdGpu]) -> bool:
-    """Its row stands in the table in which another GPU has its temperature, or its own sensors read N/A."""
+    """Whether this GPU's sensors were queried: they read N/A, or its table shows another GPU's temperature."""
     told = [quote for other in gpus for quote in other.readings.evidence("temperature")]
     return bool(told) and (gpu.has_edge_sensor is False or any(other.quote in told for other in gpus))
 
 
 def _short_of_a_board(gpus: list[AmdGpu], node: Node) -> Iterator[Finding]:
-    """A guest, a container or a job may be given any number of them, though hardly all but one."""
+    """Report an incomplete baseboard. A guest or a job may be given any number of GPUs, but rarely all except one."""
     full, found = gpus[0].baseboard, len(gpus)
     if not full or any(device.is_instinct and device.passed_through for device in node.pci.values()):
         return

@@ -43,7 +43,7 @@ def check(node: Node) -> Iterator[Result]:
     if not gpus or (host.iommu_translates is None and not host.command_line and not balancing):
         yield nothing_to_judge(node, tr("kernel settings"), "cat /proc/cmdline")
         return
-    # A guest's IOMMU is its host's affair. Where the command line is all we have, we go by it as RCCL does.
+    # A guest's IOMMU is up to its host. If only the command line is known, we rely on it, as RCCL does.
     translates = bool(host.command_line) if host.iommu_translates is None else host.iommu_translates
     # An MI300A is meant to run with its IOMMU off in the firmware, which the command line does not show.
     is_off = host.iommu_translates is None and any(gpu.model and gpu.model.in_socket for gpu in gpus)

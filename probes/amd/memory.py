@@ -1,4 +1,4 @@
-"""Has an AMD GPU had ECC errors, and does it have bad pages of memory?"""
+"""Has an AMD GPU had ECC errors, and does it have bad memory pages?"""
 
 from collections.abc import Iterator
 

@@ -51,7 +51,7 @@ class _Link(Struct, frozen=True):
 
 
 def _link(gpu: AmdGpu, node: Node) -> _Link | None:
-    """amd-smi's reading comes first: sysfs shows only the link to a bridge inside the GPU, and a guest's is made up."""
+    """Prefer amd-smi's link: sysfs shows only the link to a bridge inside the GPU, and a guest's link is emulated."""
     generation, width = gpu.readings.number("pcie_generation"), gpu.readings.number("pcie_width")
     if generation and width:
         return _Link(int(generation), int(width), gpu.readings.evidence("pcie_width", "pcie_generation"))
@@ -67,7 +67,7 @@ def _links(node: Node) -> dict[AmdGpu, _Link]:
 
 
 def _degraded(node: Node, earlier: Sequence[Finding]) -> Iterator[Finding]:
-    """A card's slot may offer less than the card, so a card is held only against its siblings."""
+    """Compare each card only with its siblings, since a slot may be slower or narrower than the card."""
     links = _links(node)
     behind_a_switch = {name for each in earlier if each.code == "pcie-link-degraded" for name in each.devices}
     for gpu, link in links.items():

@@ -1,4 +1,4 @@
-"""Are the XGMI links between AMD GPUs up, and does traffic take them?"""
+"""Are the XGMI links between AMD GPUs up, and does traffic use them?"""
 
 from collections.abc import Iterator
 
@@ -60,7 +60,7 @@ def check(node: Node) -> Iterator[Result]:
     if not (any(tables) or routes or any(gpu.readings.has("xgmi_error") for gpu in gpus)):
         yield nothing_to_judge(node, tr("XGMI links"), "amd-smi xgmi --link-status")
     found = [finding for table in tables for finding in _states(table)] + list(_routes(routes, node))
-    # The tables tell of the same links.
+    # The tables describe the same links, so report only one finding.
     yield from sorted(found, key=lambda finding: not finding.is_fault)[:1]
     for gpu in gpus:
         if raised := gpu.readings.raised("xgmi_error"):
@@ -115,7 +115,7 @@ def _states(rows: dict[AmdGpu, LinkRow]) -> Iterator[Finding]:
 
 
 def _routes(rows: dict[AmdGpu, LinkRow], node: Node) -> Iterator[Finding]:
-    """The GPUs that XGMI joins are a hive. A baseboard is one hive."""
+    """Check that a baseboard is one hive, that is, one group of GPUs joined by XGMI."""
     if len(rows) != _BOARD or any(len(row.cells) != _BOARD for row in rows.values()):
         return
     hive = max(row.count("XGMI") for row in rows.values()) + 1

@@ -1,4 +1,4 @@
-"""This folder's probes, in their order."""
+"""The probes of this folder, in order."""
 
 from nodetriage.probes.ascend import chips, driver, hccs, lanes, memory, optics, ports, settings
 

@@ -55,8 +55,8 @@ def _missing(node: Node, on_bus: list[PciDevice]) -> Iterator[Result]:
     evidence = [device.quote for device in absent]
     if node.has_read("host"):
         yield MISSING.finding("NPUs", title, evidence)
-    elif not node.whole and any(npu.processes is not None for npu in node.npus):  # so the table is not cut short
-        # Containers are given 1, 2, 4 or 8 chips, so hardly ever more than half without all.
+    elif not node.whole and any(npu.processes is not None for npu in node.npus):  # the table was not cut short
+        # Containers get 1, 2, 4 or 8 chips, so they rarely have more than half without having all.
         likely_lost = len(absent) < len(addresses)
         yield MISSING.finding(
             "NPUs",

@@ -1,4 +1,4 @@
-"""Do the Ascend driver and the chips' firmware belong together?"""
+"""Are the Ascend driver and the chips' firmware compatible?"""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,7 @@ UNMARKED = Code(
 
 
 def _fits(firmware: str, ranges: list[tuple[str, str]]) -> bool | None:
-    """The ranges give three numbers of the firmware's five."""
+    """Whether the firmware is in one of the ranges, which give only three of its five numbers."""
     version, ends = version_of(firmware), [(version_of(low), version_of(high)) for low, high in ranges]
     if not version or not ends:
         return None
@@ -45,7 +45,7 @@ def check(node: Node) -> Iterator[Result]:
     ranges, accepted = host.accepted_firmware or ([], None)
     misfits: list[Board] = []
     for board in host.boards or [Board(None, host.firmware_package)]:
-        # The driver's own verdict comes first. It gives none to a user other than root.
+        # Prefer the driver's own verdict, which it gives only to root.
         fits = {"OK": True, "NOK": False}.get(board.compatibility[0]) if board.compatibility else None
         if fits is None and board.firmware:
             fits = _fits(board.firmware[0], ranges)

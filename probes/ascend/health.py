@@ -29,7 +29,7 @@ _ALARMS = ("Warning", "Alarm", "Critical")
 
 
 def _reports_by_chip(node: Node) -> dict[Npu | int, list[HealthReport]]:
-    """A report that fits no listed chip stands alone, under its position."""
+    """Group health reports by chip. A report that matches no listed chip is keyed by its position."""
     ailing = [npu for npu in node.npus if npu.health.capitalize() in _ALARMS]
     grouped: dict[Npu | int, list[HealthReport]] = {npu: [] for npu in node.npus}
     for position, report in enumerate(node.ascend.health):
@@ -100,7 +100,7 @@ def _finding(node: Node, npu: Npu | None, reports: list[HealthReport], state: st
 def check(node: Node) -> Iterator[Result]:
     for subject, reports in _reports_by_chip(node).items():
         npu = subject if isinstance(subject, Npu) else None
-        # The detail prints OK for an alarm without a code, so it never overrules the overview.
+        # The detailed output prints OK for an alarm without a code, so it never overrules the overview.
         states = [each.health.capitalize() for each in (npu, *reports) if each and each.health]
         if alarms := [state for state in _ALARMS if state in states]:
             yield _finding(node, npu, reports, alarms[-1])

@@ -51,7 +51,10 @@ _MESH_PEERS = 7
 
 
 def _is_unwired(links: HccsLinks, npu: Npu | None) -> bool | None:
-    """A PCIe card prints its unused ports as faults, which the DCMI manual calls meaningless. None if it may be one."""
+    """Whether the down ports are simply unwired, or None if that is unknown.
+
+    A PCIe card prints its unused ports as faults, which the DCMI manual says to ignore.
+    """
     lanes = links.lanes[0] if links.lanes else []
     up = sum(map(bool, lanes))
     if not lanes or 2 * up > len(lanes):

@@ -1,4 +1,4 @@
-"""The optical module of each Ascend chip's port, against the limits that the module itself gives."""
+"""Is the optical module of each Ascend chip's port within its own limits?"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Is each Ascend chip's RoCE port up, steady and clean?"""
+"""Is each Ascend chip's RoCE port up, stable and free of errors?"""
 
 from collections.abc import Iterator
 
@@ -67,7 +67,7 @@ def about(port: NpuPort, code: Code) -> str:
 
 
 def is_unused(node: Node, physical_id: int | None) -> bool:
-    """Known to have no address, neither now nor in hccn.conf."""
+    """Whether the port is known to have no address, either now or in hccn.conf."""
     return (
         physical_id is not None
         and physical_id not in node.ascend.addresses

@@ -71,7 +71,10 @@ def _tls(node: Node) -> Iterator[Result]:
 
 
 def _duplicates(node: Node) -> Iterator[Result]:
-    """One port may be seen many times, so only different ids count; or answers in one list, if it does not repeat."""
+    """Find addresses that several ports share.
+
+    One port may be shown many times, so only ports with different ids count, or answers in a list that does not repeat.
+    """
     holders: dict[str, dict[int, Quote]] = {}
     for configured in node.ascend.configured.values():
         for number, (text, quote) in configured.items():
@@ -127,7 +130,7 @@ def _against_conf(node: Node) -> Iterator[Result]:
 
 
 def _missing(node: Node) -> Iterator[Result]:
-    """A port that is down is not cabled, and a whole node without any address is not part of a cluster."""
+    """Find ports without an address. Ignore down ports (not cabled) and whole nodes with none (not in a cluster)."""
     ports = node.ascend.ports
     links: dict[int | None, bool] = {
         port.physical_id: port.link[0] for port in ports if port.link and port.physical_id is not None

@@ -1,4 +1,4 @@
-"""How a sentence names a chip or a port. Their labels are part of keys, and so stay English."""
+"""Names chips and ports in sentences. Their labels are part of keys, and so stay English."""
 
 from nodetriage.base.language import tr
 from nodetriage.facts.npu import NpuPort, label_of

@@ -1,4 +1,4 @@
-"""Is the NVIDIA driver loaded, of one version with its library, and answering?"""
+"""Is the NVIDIA driver loaded and answering, and does its version match the library's?"""
 
 from collections.abc import Iterator
 
@@ -91,7 +91,7 @@ INIT_FAILED = Code(
     severity="warning",
     owner="node-software",
 )
-# NVIDIA Container Toolkit troubleshooting guide
+# Source: NVIDIA Container Toolkit troubleshooting guide
 NO_LIBRARY = Code(
     name="nvml-library-missing",
     summary="A program cannot find the NVIDIA driver's management library (NVML)",
@@ -248,7 +248,8 @@ def _errors(node: Node) -> Iterator[Result]:
         yield Unreadable(tr("this user may not open /dev/nvidia*; root would add the GPU, P2P and NVLink checks"))
     elif found := quotes("other"):
         yield _init_failed(found)
-    elif (found := quotes("no-library")) and not node.whole:  # there a program has failed, and not just our reading
+    # In a paste, a user's program failed, not just our reading.
+    elif (found := quotes("no-library")) and not node.whole:
         finding = NO_LIBRARY.finding(
             "driver", tr("A program cannot find the driver's library libnvidia-ml.so.1"), found
         )
@@ -266,7 +267,7 @@ def _init_failed(quotes: list[Quote]) -> Finding:
 
 
 def _silent(node: Node) -> Iterator[Result]:
-    """The driver gave neither an answer nor an error."""
+    """Report a driver that gave neither an answer nor an error."""
     on_bus = [device for device in node.pci.values() if device.is_gpu and not device.passed_through]
     if node.driver.queried or node.driver.version:
         yield Unreadable(tr("neither NVML nor nvidia-smi listed the GPUs"))

@@ -1,4 +1,4 @@
-"""Is a GPU slowed by heat or by its power supply? Limits come from the card itself where it tells them."""
+"""Is a GPU slowed by heat or by its power supply? The card's own limits are used if it reports them."""
 
 from collections.abc import Iterator
 
@@ -125,7 +125,7 @@ def _one_gpu(gpu: Gpu, node: Node) -> Iterator[Finding]:
             label,
             tr("{gpu} cannot report its {readings}", gpu=label, readings=series(map(tr, failed))),
             readings.failed(*_SENSORS),
-            # One failed reading of the power alone comes and goes on sound GPUs.
+            # On healthy GPUs, the power reading alone sometimes fails.
             explanation=tr("That does not affect jobs while the other sensors answer.") if only_power else None,
             advice=tr("No action is needed. If other readings fail too, check the node again.") if only_power else None,
             severity="critical" if several else "info" if only_power else None,
@@ -135,7 +135,7 @@ def _one_gpu(gpu: Gpu, node: Node) -> Iterator[Finding]:
 
 
 def _limit(gpu: Gpu, node: Node) -> float | None:
-    """None where the card tells its margin instead. Ours is used only if it tells neither."""
+    """Return the temperature limit, or None if the card reports a margin. Our default applies if it reports neither."""
     own, slowdown = gpu.readings.number("temperature_limit") or 0, gpu.readings.number("temperature_slowdown") or 0
     if own > 0:
         return min(own, slowdown) if slowdown > 0 else own

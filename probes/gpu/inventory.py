@@ -92,7 +92,7 @@ def _against_the_bus(node: Node) -> Iterator[Result]:
     listed = [gpu for gpu in node.gpus if gpu.known_to_driver]
     addresses = {gpu.bus_id for gpu in listed}
     absent = [device for device in on_bus if device.address not in addresses]
-    # A display card of another model may be too old for the compute driver, and is not ours to judge.
+    # A display card of another model may be too old for the compute driver, so it is not checked.
     models = {node.pci[address].device for address in addresses if address in node.pci}
     absent = [device for device in absent if not models or device.device in models or device.driver == "nvidia"]
     if len(listed) >= len(on_bus) or not absent:
@@ -149,7 +149,7 @@ def _against_the_board(node: Node) -> Iterator[Result]:
 
 
 def _count_in_a_paste(node: Node) -> Iterator[Result]:
-    """A list may have been cut, so only a matrix or the driver's own count shows how many GPUs it had."""
+    """Count GPUs in a paste. A list may have been cut, so only a matrix or the driver's own count is trusted."""
     on_bus = [
         device
         for device in node.pci.values()

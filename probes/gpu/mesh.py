@@ -1,4 +1,4 @@
-"""The shape of a P2P matrix: which missing pairs break its pattern, and which are the pattern."""
+"""Analyses a P2P matrix, to tell pairs that are missing by design from those that are faulty."""
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
@@ -7,7 +7,7 @@ Pair = tuple[str, str]
 
 
 def groups(gpus: Sequence[str], working: set[Pair]) -> list[list[str]]:
-    """The sets of GPUs that reach each other, directly or not, the largest first."""
+    """Return the sets of GPUs that reach each other, directly or not, largest first."""
     found: list[list[str]] = []
     for gpu in gpus:
         joined = [group for group in found if any((member, gpu) in working for member in group)]
@@ -29,7 +29,7 @@ def holes(group: Sequence[str], broken: Iterable[Pair]) -> list[Pair]:
 
 
 def cut_off(found: list[list[str]]) -> list[str]:
-    """Lone GPUs beside one group that holds most of the node. A third card beside a pair is an island."""
+    """Return lone GPUs beside a group that holds most of the node. A third card beside a pair does not count."""
     main, *others = found
     lone = [group[0] for group in others if len(group) == 1]
     return lone if len(main) >= 3 and len(lone) == len(others) < len(main) else []

@@ -26,7 +26,7 @@ _MEANINGS = {
     "DR": translatable("DR means that a driver option turned peer access off."),
     "NS": translatable("NS between PCIe cards means that they share no PCIe switch or bridge that carries it."),
 }
-_CANNOT = {  # by whether reading fails, and writing
+_CANNOT = {  # by (reading fails, writing fails)
     (True, True): translatable("{first} and {second} cannot read or write each other's memory"),
     (True, False): translatable("{first} and {second} cannot read each other's memory"),
     (False, True): translatable("{first} and {second} cannot write each other's memory"),
@@ -73,7 +73,7 @@ NOT_OFFERED = Code(
 
 
 class _Broken(Struct):
-    """A pair that is not OK, over all matrices."""
+    """A pair that is not OK, with its cells from all matrices."""
 
     cells: list[Cell] = []
     capabilities: list[str] = []

@@ -1,4 +1,4 @@
-"""Why a pair of GPUs ought to have peer access: each function gives the reason, or nothing."""
+"""Decides whether a pair of GPUs should have peer access. Each function returns the reason, if there is one."""
 
 from itertools import combinations
 
@@ -36,7 +36,7 @@ def against_the_wiring(matrix: Matrix, node: Node, pair: Pair, cells: list[Cell]
 def against_the_pattern(
     node: Node, gpus: list[str], working: set[Pair], bad: dict[Pair, list[Cell]]
 ) -> dict[Pair, str]:
-    """For hardware whose wiring is not known to promise every pair."""
+    """Find pairs that break the matrix's pattern, on hardware that is not known to connect every pair."""
     named = [gpu for label in gpus if (gpu := node.gpu(label))]
     wired_in_part = any(gpu.is_sxm and gpu.generation and not at_least(gpu.generation, "Ampere") for gpu in named)
     if not gpus or (wired_in_part and (node.topologies or node.whole)):
@@ -54,7 +54,7 @@ def against_the_pattern(
 
 
 def _stands_apart(node: Node, lone: str, others: list[str]) -> bool:
-    """Another model, or a PCIe card that sits further from the rest than they do from each other."""
+    """Whether the lone GPU is another model, or a PCIe card further from the rest than they are from each other."""
     gpu, neighbour = node.gpu(lone), node.gpu(others[0])
     if gpu and neighbour and gpu.name and neighbour.name and gpu.name != neighbour.name:
         return True

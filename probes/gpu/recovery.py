@@ -1,4 +1,4 @@
-"""What the driver itself asks for, to recover a GPU."""
+"""Does the driver ask for a recovery action on a GPU?"""
 
 from collections.abc import Iterator
 
@@ -44,7 +44,7 @@ def check(node: Node) -> Iterator[Result]:
                 fix=False if advice else None,
             )
         elif gpu.needs_reset:
-            continue  # the inventory has said so
+            continue  # the inventory probe reports it
         elif words != "none":
             yield NEEDS_RESET.finding(
                 label,

@@ -1,4 +1,4 @@
-"""Why the driver could not bring a GPU up, from the kernel log, the PCI bus and /proc/driver/nvidia."""
+"""Explains why the driver could not initialise a GPU, from the kernel log, the PCI bus and /proc/driver/nvidia."""
 
 from collections.abc import Iterator
 
@@ -70,7 +70,10 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _is_overtaken(finding: Finding, node: Node) -> bool:
-    """A driver that lists its GPUs has loaded since. A bug report also holds the logs of installations long past."""
+    """Whether the driver has loaded since this error, as a GPU list shows.
+
+    Bug reports also hold old installers' logs.
+    """
     if not node.driver.answered or not finding.code.startswith("driver-"):
         return False
     if node.has_kind("nvidia-gpu-information"):
@@ -89,7 +92,7 @@ def _vagueness(event: Event) -> tuple[bool, bool, bool]:
 
 def _failures(node: Node) -> Iterator[Finding]:
     current = _current(node, INIT_FAILED)
-    # Many lines that give the reason name no GPU, so they go with each GPU that failed.
+    # Many lines that give the reason name no GPU, so they are attached to each GPU that failed.
     reasons = [event for event in current if not event.device and event.kind != "init-failed"]
     if any(event.device or event.kind == "init-failed" for event in current):
         current = [event for event in current if event.device or event.kind == "init-failed"]
@@ -100,7 +103,7 @@ def _failures(node: Node) -> Iterator[Finding]:
         )
         if node.whole and came_up and (node.driver.answered or not node.has_read("gpu")):
             continue
-        # A line that names its own cure says more than the failure that follows it.
+        # A line that comes with its own remedy says more than the failure that follows it.
         own = [*own, *(event for event in reasons if event.signature.cure)]
         first = min(own, key=_vagueness)
         kind, advice, label = first.kind, first.signature.cure, gpu_label(address, node)
@@ -115,7 +118,7 @@ def _failures(node: Node) -> Iterator[Finding]:
             finding = structs.replace(finding, owner="node-software", drain=False)
         if kind == "firmware-missing":
             finding = structs.replace(finding, owner="node-software")
-            if all(event.kind == kind for event in own):  # the proprietary module can go on without it
+            if all(event.kind == kind for event in own):  # the proprietary module can run without it
                 finding = structs.replace(finding, severity="warning", drain=False)
         yield finding
 

@@ -30,14 +30,14 @@ STUCK = Code(
 
 
 def _has_not_run(waiter: Waiter, node: Node) -> bool:
-    """An earlier run saw it waiting too, and it has not been scheduled since."""
+    """Whether an earlier run saw this process waiting too, and it has not been scheduled since."""
     switches = next(counter.value for counter in node.counters if counter.device == waiter.key)
     old_enough = (sample for sample in node.earlier_samples if node.now and node.now - sample.time >= _STUCK_SECONDS)
     return any(sample.devices.get(f"{waiter.key}/switches") == {"switches": switches} for sample in old_enough)
 
 
 def _piled_up(node: Node) -> list[Waiter]:
-    """nvidia-smi ends within seconds, so several old ones in D state are all waiting on the same thing."""
+    """Find old nvidia-smi processes in D state. It normally ends in seconds, so several are stuck on the same thing."""
     old = [
         waiter
         for waiter in node.host.waiters

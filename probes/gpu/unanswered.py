@@ -64,7 +64,7 @@ def unanswered(stuck: StuckCall, reason: str, node: Node) -> Finding:
 
 
 def _lacks_persistence(node: Node) -> bool:
-    """A container cannot see the host's daemons."""
+    """Whether nvidia-persistenced is known not to run. A container cannot see the host's daemons."""
     unit = node.host.units.get(PERSISTENCE_UNIT)
     is_running = PERSISTENCE_PROCESS in node.host.daemons or bool(unit and unit.active)
     return node.has_read("processes") and not node.host.in_container and not is_running

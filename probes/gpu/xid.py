@@ -1,4 +1,4 @@
-"""The GPU errors in the kernel log: faults of the GPU, bugs of a program, and history."""
+"""Classifies the Xids in the kernel log as GPU faults, application bugs or history."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ from nodetriage.probes.gpu.xid_weight import (
 from nodetriage.probes.logged import ends, events, gpu_label, grouped, in_words, occurrences, without_kernel_log
 
 _FOLLOW_ON_SECONDS = 60  # our own margin: one fault's lines come within seconds
-_FORGOTTEN_SECONDS = 30 * 86400  # our own margin: a fault that has stayed away this long was mended
+_FORGOTTEN_SECONDS = 30 * 86400  # our own margin: a fault that has not returned for this long was fixed
 _PYTHON = lazy(r"python[\d.]*|pt_\w+")  # PyTorch renames its threads
 _FIXES = {
     "reset": "gpu-reset",
@@ -74,11 +74,12 @@ def check(node: Node) -> Iterator[Result]:
     first_fault = next((finding.key for finding in findings if finding.severity == "critical"), None)
     victims = {event.quote for event in found if (error := link_error(event)) and error.suspect == "elsewhere"}
     for finding in findings:
-        # Xid 45 is the teardown of a job's work on its other GPUs, and a failed access over NVLink is their loss.
+        # Xid 45 only tears down a job's work on its other GPUs, and their failed NVLink accesses are a consequence too.
         is_teardown = finding.code == NOTICE.name and finding.key.endswith(":45")
         is_victim = finding.code == FAULT.name and finding.evidence[0] in victims
         follows = (is_teardown or is_victim) and finding.caused_by is None
-        # One fault leaves such lines on every node of a rack. The catalog lets the driver say whether they matter.
+        # One fault leaves such lines on every node of a rack. NVIDIA's Xid catalog lets the driver say whether they
+        # matter.
         gpu = node.gpu(finding.component)
         if is_victim and node.whole and gpu and gpu.readings.word("recovery_action") == "None":
             advice = tr(
@@ -89,7 +90,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _named_causes(found: list[Event]) -> Iterator[Event]:
-    """Xid 45 names the Xid that it follows, whose own line may have been cut off."""
+    """Yield the Xids that an Xid 45 names as its cause, if their own lines were cut off."""
     logged = set(map(_name, found))
     for event in found:
         if (cause := CAUSED_BY.search(event.fields.get("text", ""))) and cause[1] not in logged:
@@ -138,7 +139,7 @@ def _one_gpu(own: list[Event], others: list[Event], node: Node) -> Iterator[Find
 
 
 def _folded(present: list[Event], label: str) -> list[Finding]:
-    """The Xids of one fault are grouped under the earliest of the most severe."""
+    """Group the Xids of one fault under the earliest most severe Xid."""
     order = ("critical", "warning", "notice")
     groups = {min(same, key=lambda e: order.index(weight(e))): same for same in grouped(present, _name).values()}
     findings = {event: _present(event, same, label) for event, same in groups.items()}
@@ -153,7 +154,7 @@ def _folded(present: list[Event], label: str) -> list[Finding]:
 
 
 def _follows(event: Event, root: Event) -> bool:
-    if is_off_the_bus(event):  # a lost GPU needs its own cure, whatever came before
+    if is_off_the_bus(event):  # a lost GPU needs its own fix, whatever came before
         return False
     close = abs((event.seconds or 0) - (root.seconds or 0)) <= _FOLLOW_ON_SECONDS
     return close or (weight(root) == "critical" and (weight(event) != "critical" or family(event) == "summary"))
@@ -193,7 +194,7 @@ def _present(event: Event, found: list[Event], label: str) -> Finding:
 
 
 def _quiet_seconds(faults: list[Event], node: Node) -> float:
-    """From the last of these to the last event of its log."""
+    """Return the seconds from the last of these faults to the last event of its log."""
     last = max(faults, key=lambda event: event.seconds or 0)
     dated = [event.seconds or 0 for event in node.events if event.log == last.log and event.period > last.period]
     return max(dated, default=0) - (last.seconds or 0)

@@ -1,4 +1,4 @@
-"""What an Xid can amount to."""
+"""The finding codes for Xids."""
 
 from nodetriage.diagnose.finding import Code
 

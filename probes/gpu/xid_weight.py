@@ -1,4 +1,4 @@
-"""How much one Xid weighs, and whether it still describes the GPU."""
+"""Decides how serious an Xid is, and whether it still applies to the GPU."""
 
 import re
 from typing import Literal
@@ -17,7 +17,7 @@ _RECOVERY = lazy(r"\bto 0x\w+ \(([^)]*)\)")
 
 
 def recovery_asked(event: Event) -> str | None:
-    """What an Xid 154 says that the driver now wants."""
+    """Return the recovery action that an Xid 154 asks for."""
     found = _RECOVERY.search(event.fields.get("text", "")) if event.fields.get("code") == "154" else None
     return found[1] if found and found[1] != "None" else None
 
@@ -32,7 +32,7 @@ def link_error(event: Event) -> nvlink5.LinkError | None:
 
 
 def own_faults(events: list[Event]) -> list[Event]:
-    """The serious ones that point at the GPU. Not a link that its switch took down, nor the reset asked for then."""
+    """Return serious Xids that point at the GPU itself. Leave out links that a switch took down, and their resets."""
     outside = {event for event in events if (error := link_error(event)) and error.suspect not in ("gpu", "signal")}
     periods = {event.period for event in outside}
     return [
@@ -44,7 +44,7 @@ def own_faults(events: list[Event]) -> list[Event]:
 
 
 def family(event: Event) -> str:
-    """Faults of one family are taken for the same fault."""
+    """Return the Xid's family. Xids of one family are treated as the same fault."""
     entry = xid(_OFF_THE_BUS if is_off_the_bus(event) else event.number("code"))
     return entry.kind if entry else event.fields["code"]
 
@@ -79,7 +79,7 @@ def weight(event: Event) -> Weight:
 
 
 def why_over(event: Event, node: Node, reset_was_asked: bool) -> str | None:
-    """Why this is history, if it is. A reset leaves no line of its own, so a live GPU's state is asked too."""
+    """Return why this Xid is history, or None. A reset logs nothing, so a live GPU's state is checked too."""
     if event.ended_by:
         return tr("The node, the driver or the GPU has been restarted since.")
     gpu = node.gpu_at(event.device)
@@ -95,7 +95,7 @@ def why_over(event: Event, node: Node, reset_was_asked: bool) -> str | None:
     age = event.age or 0
     if age > node.profile.window and looks_recovered(event, node):
         return tr("The GPU's present state shows that it has been reset since.")
-    # Time alone cures none of these, so the driver must say that it wants nothing.
+    # These faults do not pass with time, so the driver must report that no recovery action is needed.
     if wanted is None and action_for(event) in ("reboot", "check-hardware", "replace"):
         return None
     if age > 3600 * node.profile.threshold("xid_hours") and not gpu.readings.number("ecc_uncorrectable"):
@@ -104,7 +104,7 @@ def why_over(event: Event, node: Node, reset_was_asked: bool) -> str | None:
 
 
 def looks_recovered(event: Event, node: Node) -> bool:
-    """A GPU that fell off the bus and answers, or whose memory errors have been cleared."""
+    """Whether a GPU that fell off the bus now answers, or its memory errors have been cleared."""
     gpu = node.gpu_at(event.device)
     if not (node.has_read("gpu") and gpu and gpu.known_to_driver) or gpu.unreachable:
         return False

@@ -1,4 +1,4 @@
-"""Does the node's clock keep time?"""
+"""Is the node's clock correct?"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Where the inputs show several nodes: are they alike in what a job across them depends on?"""
+"""Do several nodes agree on the settings and versions that a job across them depends on?"""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
@@ -18,7 +18,7 @@ from nodetriage.facts.vendors import VENDORS, accelerators
 Reading = tuple[Hashable, Quote | None]
 _PROMPT = lazy(r"[#$] (.*)")
 _NARROWED = lazy(r"\|.*| (?:-i|--id)[ =]\S+|\bmlx5_\w+")
-MAJORITY_FROM = 3  # of two nodes that differ, neither is the odd one
+MAJORITY_FROM = 3  # with only two nodes, neither is the outlier
 
 MTU = Code(
     name="nodes-mtu-differs",
@@ -94,7 +94,7 @@ def smallest_mtu(node: Node) -> Reading:
 
 
 def tls_switch(node: Node) -> Reading:
-    """A node that is mixed in itself has a finding of its own."""
+    """Return the node's TLS setting. A node whose own ports disagree is reported by another probe."""
     switches = dict(port.tls for port in node.ascend.ports if port.tls)
     return next(
         (
@@ -136,7 +136,7 @@ _HAS_LESS = {
 def _differing(
     nodes: list[Node], read: Callable[[Node], Reading], code: Code, what: str, **fields: str
 ) -> Iterator[Finding]:
-    """`what` is in English, since it is also a part of the key."""
+    """Report nodes that differ in one value. `what` is in English, since it is part of the key."""
     groups: dict[Hashable, dict[str | None, Quote | None]] = {}
     for node in nodes:
         value, quote = read(node)
@@ -179,7 +179,7 @@ def _quotes(node: Node, what: str) -> list[Quote]:
 
 
 def _filter(node: Node, quotes: list[Quote]) -> str | None:
-    """What narrowed the command that listed the devices: a part of a list is not held against a whole one."""
+    """Return the filter in the command that listed the devices, so that a partial list is not compared with a full one."""
     document = node.documents.get(quotes[0].source) if quotes else None
     prompt = document.command_above(document.index_of(quotes[0]), _PROMPT, reach=20) if document else None
     narrowed = _NARROWED.search(prompt[1]) if prompt else None
@@ -187,7 +187,7 @@ def _filter(node: Node, quotes: list[Quote]) -> str | None:
 
 
 def _weaker(nodes: list[Node], amount: Callable[[Node], float | None], what: str) -> Iterator[Finding]:
-    """Only among nodes with the same accelerator: a cluster may well mix its machines."""
+    """Report nodes that have less than others with the same accelerator. A cluster may mix kinds of machine."""
     kinds: dict[Hashable, dict[Node, float]] = {}
     for node in nodes:
         if (own := amount(node)) is not None:

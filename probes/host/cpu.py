@@ -16,7 +16,7 @@ from nodetriage.probes.logged import ends, recent
 
 # With these drivers the processor picks its own speed, and `powersave` is the usual default.
 _SELF_GOVERNING = ("intel_pstate", "amd-pstate-epp", "amd_pstate_epp")
-_REPORT_SECONDS = 300  # the kernel tells of one CPU's throttling at most this often
+_REPORT_SECONDS = 300  # the kernel reports one CPU's throttling at most this often
 
 SLOW = Code(
     name="cpu-frequency-low",

@@ -1,4 +1,4 @@
-"""What do the drives say of their own health?"""
+"""Do the drives report any health problems?"""
 
 import re
 from collections.abc import Iterator
@@ -99,7 +99,7 @@ def _failure(drive: Drive) -> str | None:
 
 
 def _decay(drive: Drive, node: Node) -> Iterator[Finding]:
-    """The gravest first."""
+    """Yield signs of a failing drive, most severe first."""
     errors, pending, moved = map(drive.number, ("media_errors", "pending", "reallocated"))
     subject = _subject(drive)
     counters = [each for each in node.counters if (each.device, each.name) == (drive.name, "drive.media_errors")]
@@ -160,7 +160,7 @@ def _judge(drive: Drive, node: Node) -> Iterator[Finding]:
 
 
 def _unread(node: Node) -> Iterator[Skipped | Unreadable]:
-    """Many virtual drives refuse the command, and a container may lack the right to it."""
+    """Report drives that were not read. Many virtual drives refuse the command, and a container may lack permission."""
     if (source := node.source("drives")) and source.status is Status.UNSUPPORTED:
         yield Skipped(source.reason or tr("the drives could not be asked"), tr("the health of the drives"))
     for seen in node.capture:

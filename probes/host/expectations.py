@@ -65,7 +65,7 @@ class Observed(Struct, frozen=True):
 
 
 def observed(node: Node) -> dict[str, list[Observed]]:
-    """What the node has for each key of `Expect`: one value, or one for each device that tells it."""
+    """Return the node's values for each key of `Expect`: one value, or one per device that reports it."""
     found: dict[str, list[Observed]] = {}
 
     def add(key: str, value: Value | None, component: str = "node", quote: Quote | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Errors in the kernel's log that no other check judges: crashes, storage, and whatever is left unexplained."""
+"""Reports kernel log errors that no other probe handles: crashes, storage, and anything unexplained."""
 
 from collections.abc import Iterator, Sequence
 
@@ -35,9 +35,9 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _is_superseded(finding: Finding, node: Node, earlier: Sequence[Finding]) -> bool:
-    """Another probe has seen the same, or the live array shows that it was repaired.
+    """Whether another probe has the same finding, or the live RAID array shows that it was repaired.
 
-    A file system cannot show that: in some kernels, ext4 looks writable after it has stopped.
+    A file system cannot show a repair: in some kernels, ext4 still looks writable after it has stopped.
     """
     if any((other.code, other.component) == (finding.code, finding.component) for other in earlier):
         return True
@@ -62,7 +62,7 @@ def _afterwards(node: Node, earlier: Sequence[Finding]) -> Iterator[Result]:
 
 
 def _explains(finding: Finding, related: set[str], source: str) -> bool:
-    """A known fault of the same resource in the same log brings other errors with it."""
+    """Whether a known fault of the same resource, in the same log, accounts for these errors."""
     broken = {whole_of(name) for name in (*finding.breaks, *broken_by(finding.code))}
     is_fault = finding.is_fault or finding.silenced
     return is_fault and not related.isdisjoint(broken) and any(quote.source == source for quote in finding.evidence)

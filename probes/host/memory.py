@@ -14,7 +14,7 @@ from nodetriage.probes.logged import ends, events, grouped, recent, without_kern
 
 _DAY = 24 * 3600
 _HOUR = 3600
-_LINES_OF_A_REPORT = 10  # that the kernel prints for one error
+_LINES_OF_A_REPORT = 10  # lines that the kernel prints for one error
 _UNLABELLED = ("unknown memory", "any memory")  # what EDAC prints where the firmware names no DIMM
 
 OOM = Code(
@@ -71,7 +71,8 @@ def check(node: Node) -> Iterator[Result]:
         else:
             title = tr("Lack of host memory got {processes} killed", processes=names)
         yield (JOB_OOM if in_job else OOM).finding("memory", title, ends(kills))
-    if not events(node, "oom") and (parts := recent(node, "oom-report")):  # a report without the line that says why
+    # A report whose line with the reason is missing.
+    if not events(node, "oom") and (parts := recent(node, "oom-report")):
         yield OOM.finding("memory", tr("The OOM killer ran, for lack of host memory or at a job's limit"), ends(parts))
     yield from _uncorrected(node)
     yield from list(_failing_dimms(node)) or _corrected(node)
@@ -90,7 +91,7 @@ def _uncorrected(node: Node) -> Iterator[Finding]:
 
 
 def _dimm(event: Event) -> str:
-    """Its label or, without one, its place on its controller. Empty if the line tells neither."""
+    """Return the DIMM's label, or else its place on its controller. Empty if the line gives neither."""
     label, location = event.fields.get("dimm", ""), event.fields.get("location", "").strip()
     if label in _UNLABELLED:
         return f"{event.fields['controller']} {location}" if location else ""
@@ -116,7 +117,7 @@ def _most_in_a_day(log: list[Event]) -> int:
 def _failing_dimms(node: Node) -> Iterator[Finding]:
     lines = [event for event in events(node, "memory-corrected") if event.current and (event.age or 0) <= _DAY]
     for dimm, found in grouped(filter(_dimm, lines), _dimm).items():
-        # The same errors can stand in several logs.
+        # The same errors can appear in several logs.
         most = max(map(_most_in_a_day, grouped(found, lambda event: event.log).values()))
         if most >= node.profile.threshold("dimm_corrected_per_day"):
             title = tr(
@@ -133,7 +134,7 @@ def _failing_dimms(node: Node) -> Iterator[Finding]:
 
 
 def _keep_coming(found: list[Event], node: Node) -> bool:
-    """A pasted excerpt is too short to hold a day's errors, so their pace up to its end counts."""
+    """Whether errors are still frequent at the log's end. A pasted excerpt is too short for a count per day."""
     last = found[-1]
     document = node.documents[last.quote.source]
     at_the_end = document.line_number(len(document.lines) - 1) - last.quote.line <= _LINES_OF_A_REPORT
@@ -142,7 +143,7 @@ def _keep_coming(found: list[Event], node: Node) -> bool:
 
 
 def _corrected(node: Node) -> Iterator[Finding]:
-    """The whole host's errors, for when no single DIMM stands out."""
+    """Report corrected errors for the whole host, when no single DIMM stands out."""
     lines, limit = recent(node, "memory-corrected"), node.profile.threshold("corrected_log_lines")
     total = sum(map(_errors_in, lines))
     counters = [counter for counter in node.counters if counter.name == "edac.ce_count"]

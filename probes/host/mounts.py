@@ -14,7 +14,7 @@ from nodetriage.facts.node import Node
 from nodetriage.probes.absence import not_here
 from nodetriage.probes.reported import code_called
 
-# None of these drains: when a server is down, every node has it at once.
+# None of these drains, because a file server that is down affects every node at once.
 HUNG = Code(
     name="mount-hung",
     summary="A mounted file system does not answer",
@@ -60,7 +60,7 @@ def _failed(mount: Mount, title: str, quote: Quote) -> Finding:
 
 
 def _answers(node: Node) -> list[MountAnswer]:
-    """A question that cannot be killed is not asked again, so a later check knows of it only from the first."""
+    """Return the mounts' answers. A query that cannot be killed is not repeated, so later checks report the first."""
     answers, source = node.hardware.mount_answers, node.source("mounts")
     if source and source.stuck and source.stuck.call.startswith(ASKING_A_MOUNT) and not answers:
         quote = Quote(source.key, 1, source.reason or source.stuck.call)
@@ -73,7 +73,7 @@ def _unanswered(node: Node, answers: list[MountAnswer]) -> Iterator[Result]:
     silent = [answer for answer in answers if answer.waited is not None]
     hung = [answer for answer in silent if (answer.waited or 0) >= node.profile.threshold("mount_answer_seconds")]
     for answer in hung:
-        # The way to a mount leads through those above it.
+        # A mount below a hung mount hangs too, so report only the upper one.
         if not any(answer.path.startswith(other.path.rstrip("/") + "/") for other in hung if other is not answer):
             finding = HUNG.finding(
                 answer.path,

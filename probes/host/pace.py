@@ -1,4 +1,4 @@
-"""Holds each node's GPUs, as a whole, against those of like nodes: a node may be slow in all of them alike."""
+"""Compares each node's GPUs as a whole with those of similar nodes, since all GPUs of a node may be equally slow."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -69,7 +69,7 @@ def _median(values: Sequence[float | None]) -> float | None:
 
 
 def pace_of(node: Node) -> Pace | None:
-    """Consumer cards of one name come from several makers, each with its own clocks and limits."""
+    """Summarise a node's busy GPUs. Consumer cards are left out: each maker sets its own clocks and limits."""
     gpus = [each for each in accelerators(node) if each.model and each.busy and not each.lost]
     if len({gpu.model for gpu in gpus}) != 1 or gpus[0].consumer:
         return None

@@ -26,7 +26,7 @@ def named_parts(node: Node, kind: str, words: str) -> list[Part]:
 
 
 def identity(node: Node, kind: str, words: str) -> str:
-    """Sentences about the part and the server. A wrong serial number is worse than none, so two that fit give none."""
+    """Describe the part and the server. If two parts match, name neither: a wrong serial is worse than none."""
     named = {part.serial: part for part in named_parts(node, kind, words)}
     sentences = [tr("The part: {part}.", part=part) for part in named.values() if len(named) == 1]
     servers = [tr("The server: {part}.", part=part) for part in node.hardware.parts if part.kind == "board"]

@@ -44,7 +44,7 @@ BUSY = Code(
 
 
 def _has_failed(array: RaidArray) -> bool:
-    """Which drives RAID 10 can lose depends on its layout, so it is only sure to have failed below half."""
+    """Whether the array has failed. RAID 10's tolerance depends on its layout, so only losing over half is certain."""
     if array.level in ("raid0", "linear"):
         return bool(array.failed) or array.state == "broken"
     if array.wanted is None or array.in_use is None:

@@ -1,1 +1,1 @@
-"""A job's settings, by themselves and against the node."""
+"""Checks of a job's settings, by themselves and against the node."""

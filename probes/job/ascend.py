@@ -1,4 +1,4 @@
-"""Do HCCL's and the Ascend runtime's variables have valid values, and name what exists?"""
+"""Do HCCL's and the Ascend runtime's variables have valid values, and name devices that exist?"""
 
 import re
 from collections.abc import Iterator
@@ -131,7 +131,7 @@ def _logical_ids(job: Job, node: Node) -> Iterator[Finding]:
 
 
 def _physical_ids(job: Job, node: Node) -> Iterator[Finding]:
-    """Only of a container that is yet to start: inside one, the variable is history."""
+    """Check the device ids of a container that has not started. Inside a running one, the variable has no effect."""
     variable = job.known(_PHYSICAL)
     if not (variable and job.container and job.container.engine == "docker"):
         return

@@ -137,7 +137,7 @@ def _libcuda(job: Job, driver: Version | None, node: Node) -> Iterator[Finding]:
 
 
 def _library_path(job: Job, driver: Version | None, node: Node) -> Iterator[Finding]:
-    """Without the files, only the folders' names tell. NGC's compat/lib exists only where it is needed."""
+    """Check the library path by folder names, as the files are unknown. NGC's compat/lib exists only where needed."""
     severity: Severity
     for folder in (job.value(_PATH) or "").split(":"):
         in_name = re.search(r"cuda-(\d+\.\d+)/", folder)

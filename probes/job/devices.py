@@ -161,7 +161,7 @@ def _too_much(listed: Variable, names: NameList, chosen: list[RdmaPort], node: N
 
 
 def _unrestricted(chosen: list[RdmaPort], node: Node) -> Iterator[Finding]:
-    """NCCL prefers the nearest and fastest ports by itself, so this is often harmless."""
+    """Note an unset NCCL_IB_HCA. This is often harmless, since NCCL prefers the nearest and fastest ports."""
     if others := [port for port in chosen if port not in rails(node)]:
         title = tr(
             "NCCL_IB_HCA is not set, so NCCL may also use {labels}, outside the node's rails", labels=_labels(others)

@@ -74,7 +74,7 @@ def _distances(gpu: Gpu, job: Job, node: Node) -> list[tuple[str, Quote]]:
     device = node.pci.get(gpu.bus_id or "")
     if gpu.model and gpu.model.form == "superchip":  # its NICs are reached through the CPU by design
         return []
-    if device and device.parent and not node.host.in_vm:  # a guest's PCI tree is made up
+    if device and device.parent and not node.host.in_vm:  # a guest's PCI tree is emulated
         return [
             (distance(device, node.pci[port.bus_id], node), device.quote) for port in ports if port.bus_id in node.pci
         ]

@@ -107,14 +107,14 @@ def _against_efa(job: Job, node: Node) -> Iterator[tuple[Variable, str]]:
 
 
 def _crosses_nodes(job: Job, node: Node) -> bool:
-    """A server for one model on one node needs no plug-in, so the job must show that it wants the network."""
+    """Whether the job shows that it uses the network. A model server on one node needs no plug-in."""
     more_ranks = (job.count("WORLD_SIZE") or 0) > (node_gpu_count(node) or 8)
     return spans_nodes(job) or more_ranks or _word(job, "FI_PROVIDER") == "efa"
 
 
 def _plugin(job: Job, node: Node) -> Iterator[Finding]:
     plugin, named, libfabric = (job.libraries.get(name) for name in (PLUGIN, NAMED_PLUGIN, LIBFABRIC))
-    # NCCL_NET_PLUGIN is the business of the check of libraries.
+    # The probe for libraries checks NCCL_NET_PLUGIN.
     if plugin is None or libfabric is None or (plugin.path is None and job.get("NCCL_NET_PLUGIN")):
         return
     severity: Severity | None = None if _crosses_nodes(job, node) else "info"

@@ -45,7 +45,7 @@ UNROUTABLE = Code(
 
 
 def shared_index(ports: list[RdmaPort]) -> int | None:
-    """The first index that is routable on all of them."""
+    """Return the first GID index that is routable on all of these ports."""
     usable = [[gid.index for gid in routable_gids(port)] for port in ports]
     return next((index for index in (usable[0] if usable else []) if all(index in each for each in usable)), None)
 
@@ -53,7 +53,7 @@ def shared_index(ports: list[RdmaPort]) -> int | None:
 def check(job: Job, node: Node) -> Iterator[Result]:
     variable, index = job.get(INDEX), job.number(INDEX)
     chosen = chosen_ports(job, node)
-    # With no list, NCCL prefers the rails, and seldom touches a side port.
+    # Without NCCL_IB_HCA, NCCL prefers the rails and seldom uses another port.
     ports = [port for port in chosen or [] if job.get("NCCL_IB_HCA") or port in rails(node)]
     ports = [port for port in (rails(node) if chosen is None else ports) if is_roce(port) and port.gids]
     if rdma_is_off(job, node) or node_count(job) == 1 or not ports:

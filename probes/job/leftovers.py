@@ -1,4 +1,4 @@
-"""Settings that were once set to debug or to work round a fault, and now cost speed."""
+"""Finds settings left over from debugging or from a workaround, which now cost speed."""
 
 from collections.abc import Iterator
 
@@ -72,8 +72,8 @@ def _peer_to_peer(job: Job, node: Node) -> Iterator[Finding]:
     else:
         return
     nvlink = _has_nvlink(node)
-    # A log shows what a job did, not what it should have: PCIe cards often need this setting.
-    # So does many a recipe for one workstation.
+    # PCIe cards often need this setting, and a log alone does not show the hardware. Many scripts for a single
+    # workstation need it too.
     may_be_needed = job.kind == "log" or seems_one_gpu(job, node) or (job.is_recipe and seems_one_node(job))
     matters = nvlink or (nvlink is None and not may_be_needed)
     yield P2P_OFF.finding(
@@ -118,7 +118,7 @@ def _rdma(job: Job, node: Node) -> Iterator[Finding]:
 
 
 def _slowing(job: Job, node: Node) -> Iterator[tuple[Variable, str, bool]]:
-    """Each with its effect, and whether that is bad enough to be a fault."""
+    """Yield settings that slow the job, each with its effect and whether that counts as a fault."""
 
     def word(name: str) -> str:
         return (job.value(name) or "").upper()

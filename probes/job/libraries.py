@@ -1,4 +1,4 @@
-"""Has the job the RDMA user space, and the NCCL network plugin, that it needs?"""
+"""Does the job have the RDMA user-space libraries and the NCCL network plugin that it needs?"""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from nodetriage.facts.job import Job
 from nodetriage.facts.node import Node
 from nodetriage.probes.job.scope import is_bystander, job_probe, wants_rdma
 
-_RDMA_CORE_SINCE = (5,)  # before, MLNX_OFED had verbs libraries of its own, tied to its kernel modules
+_RDMA_CORE_SINCE = (5,)  # earlier MLNX_OFED had its own verbs libraries, tied to its kernel modules
 
 NO_VERBS = Code(
     name="verbs-missing",

@@ -1,4 +1,4 @@
-"""May the job lock enough memory, and has it enough stack and shared memory?"""
+"""Can the job lock enough memory, and does it have enough stack and shared memory?"""
 
 from collections.abc import Iterator
 
@@ -116,7 +116,7 @@ def _stack(job: Job, node: Node) -> Iterator[Finding]:
 
 
 def _shm(job: Job, node: Node) -> Iterator[Finding]:
-    # A host has half of its memory there, which is little only on a small machine.
+    # On a host, /dev/shm gets half of the memory, which is too little only on a small machine.
     if job.shm and job.shm.bytes < (_ENOUGH_SHM if job.kind == "file" or job.container else _TINY_SHM):
         several = is_distributed(job, node) or (not job.container and len(node.gpus) > 1)
         # NCCL shares memory only between the ranks of one container.

@@ -39,7 +39,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
     problems = [] if job.hostfile is None else list(_hostfile(job.hostfile, job))
     yield from problems
     hosts = (run.hosts if run else None) or job.hostfile or []
-    # Without a number, a host in a hostfile has a slot for each core.
+    # Without a slot count, a host in a hostfile has one slot per core.
     if run and run.processes and not (problems or run.oversubscribe) and all(line.slots is not None for line in hosts):
         slots = sum(line.slots or 0 for line in hosts)
         if run.processes > slots:

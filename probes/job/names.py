@@ -57,7 +57,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
         )
     for title, quote in job.ignored_lines:
         yield NOT_APPLIED.finding("nccl.conf", title, [quote], variant=str(quote.line))
-    # What a log says that NCCL has read, it knows.
+    # If a log says that NCCL read a variable, the name is valid.
     logged = {name for log in node.runs.nccl_logs for name in log.settings}
     unread: dict[Variable, str] = {}
     for variable in (variable for variable in own if variable.name not in logged):
@@ -76,7 +76,7 @@ def _meant(name: str, job: Job) -> str | None:
         return None
     prefix = "TORCH_NCCL_" if name.upper().startswith("TORCH_") else "NCCL_"
     stem = re.sub(r"^(TORCH_)?N[CL]+_", "", name.upper())
-    # NCCL_NVLS_DISABLE is no slip of the pen: renamed, it would do the opposite, or something else.
+    # NCCL_NVLS_DISABLE is not a typo: renaming it to the known variable would reverse or change its meaning.
     opposite = re.sub("(EN|DIS)ABLE", lambda found: "DISABLE" if found[1] == "EN" else "ENABLE", stem)
     if opposite != stem and prefix + opposite in known:
         return None
@@ -89,7 +89,7 @@ def _meant(name: str, job: Job) -> str | None:
     import difflib
 
     close = reordered or difflib.get_close_matches(stem, stems, 1, _TYPO_SIMILARITY)
-    # PyTorch's names change with each release, so only its own misspelt prefix is sure.
+    # PyTorch's names change with each release, so for them only a misspelt prefix is certain.
     sure = close and (prefix == "NCCL_" or reordered)
     return prefix + close[0] if sure and prefix + close[0] not in job.variables else None
 

@@ -25,7 +25,7 @@ _OPERATORS = {
     ">=": operator.ge,
 }
 _CONDITION = lazy(r"(cuda|driver|arch)(!=|<=|>=|=|<|>)([0-9][0-9.]*)|(brand)(!=|=)(.+)", re.IGNORECASE)
-# The driver's brand is not in the product's name, and has changed between drivers. These are the ones it can be.
+# The driver's brand is not in the product's name and has changed between drivers, so these are all the possible brands.
 _BRANDS = (
     ("GeForce", ("geforce", "geforcertx")),
     ("TITAN", ("titan", "titanrtx")),
@@ -96,7 +96,7 @@ def _judge(variable: Variable, job: Job, node: Node) -> Iterator[Result]:
             terms=",".join(terms[0]),
             offered=offered,
         )
-        # A process that runs has evidently got past the runtime.
+        # A running process has evidently passed the runtime's check.
         severity: Severity | None = "info" if job.kind == "process" else None
         yield UNMET.finding(variable.name, title, [variable.quote, node.driver.quote], severity=severity)
     elif False in outcomes and not any(gpu.name for gpu in node.gpus):
@@ -126,7 +126,7 @@ def _brands(gpu: Gpu) -> tuple[str, ...]:
 
 
 def _possible_nodes(driver: Version, node: Node) -> Iterator[dict[str, str]]:
-    """Every value that each key could have here. A condition fails only if it fails for all of them."""
+    """Yield every combination of values that this node could have. A condition fails only if it fails for all."""
     table, named = cuda_table(), [gpu for gpu in node.gpus if gpu.name]
     newest = newest_cuda(driver)
     cudas = [dotted(newest)] if newest else [table.branches[max(table.branches)], "99"]

@@ -1,4 +1,4 @@
-"""What the job probes share: whose settings count, and what kind of job it is."""
+"""Shared by the job probes: which jobs to check, and what kind of job each is."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -40,7 +40,7 @@ def _each_job(check: JobCheck, node: Node) -> Iterator[Result]:
 
 
 def _in_each_branch(check: JobCheck, job: Job, node: Node) -> list[Result]:
-    """A script may have a branch for each kind of node, so a value that does not fit is a fault only if none does."""
+    """Check every branch of a script. It may have one per kind of node, so a value is a fault only if none fits."""
     results = list(check(job, node))
     for name, variable in job.variables.items():
         if not variable.is_one_of_them:
@@ -77,7 +77,7 @@ def _weighed(result: Result, job: Job, node: Node) -> Result:
 
 
 def is_bystander(job: Job, node: Node) -> bool:
-    """The shell of a plain node check."""
+    """Whether this is just the shell from which a plain node check was run."""
     return job.kind == "shell" and not node.profile.shell_is_job
 
 
@@ -104,13 +104,16 @@ def sets_rdma(job: Job) -> bool:
 
 
 def leaves_unset(job: Job, name: str, node: Node) -> bool:
-    """A fragment proves no absence, but a block of RDMA settings, or a run that connected, stands for the whole."""
+    """Whether the job is known not to set this variable.
+
+    A fragment proves nothing, but a block of RDMA settings, or a run that connected, counts as complete.
+    """
     whole = (job.complete and not is_bystander(job, node)) or job.rdma_in_use is not None
     return job.get(name) is None and (whole or (job.kind != "log" and sets_rdma(job)))
 
 
 def node_count(job: Job) -> int | None:
-    """The most that the job may have."""
+    """Return the largest number of nodes that the job may have."""
     if job.nodes:
         return job.nodes
     if found := re.fullmatch(r"(?:[0-9]{1,6}:)?([0-9]{1,6})", job.value("PET_NNODES") or ""):
@@ -124,7 +127,7 @@ def spans_nodes(job: Job) -> bool:
 
 
 def seems_one_node(job: Job) -> bool:
-    """Nothing in its recipe shows a second node, though its caller may choose more."""
+    """Whether the job's files show no second node. Whoever launches it may still choose more."""
     nodes, container = set(each.values if (each := job.get("PET_NNODES")) else ()), job.container
     if spans_nodes(job) or (job.nodes_asked or 0) > 1 or nodes - {"1"}:
         return False
@@ -136,7 +139,7 @@ def seems_one_node(job: Job) -> bool:
 
 
 def seems_one_gpu(job: Job, node: Node) -> bool:
-    """Nothing in its recipe shows a second GPU on a node."""
+    """Whether the job's files show no second GPU on a node."""
     if (gpus := visible_gpu_count(job, node) or job.count("PET_NPROC_PER_NODE")) is not None:
         return gpus == 1
     is_parallel = job.get("PET_NPROC_PER_NODE") or job.mpirun or job.container or (job.nodes_asked or 0) > 1
@@ -151,7 +154,7 @@ def rdma_is_off(job: Job, node: Node) -> bool:
 
 
 def wants_rdma(job: Job, node: Node) -> bool:
-    """It says so, or it runs on a node with RDMA ports and is not known to stay there."""
+    """Whether the job asks for RDMA, or runs on a node with RDMA ports and may span nodes."""
     if rdma_is_off(job, node) or node_count(job) == 1 or (node.has_read("rdma") and not node.rdma_ports):
         return False
     container = job.container
@@ -163,7 +166,7 @@ def wants_rdma(job: Job, node: Node) -> bool:
 
 
 def gpu_count(job: Job, node: Node) -> int | None:
-    """Of the job's container, before CUDA_VISIBLE_DEVICES. Under MIG it is not known."""
+    """Count the GPUs of the job's container, before CUDA_VISIBLE_DEVICES applies. Unknown under MIG."""
     if any(gpu.mig for gpu in node.gpus):
         return None
     if job.container and job.container.engine == "running":
@@ -188,7 +191,7 @@ def visible_gpu_count(job: Job, node: Node) -> int | None:
 
 
 def is_distributed(job: Job, node: Node) -> bool:
-    """It is meant for several GPUs. Trying `nvidia-smi` in a container is no such job."""
+    """Whether the job is meant for several GPUs. Running `nvidia-smi` in a container does not count."""
     container = job.container
     if container and container.command.endswith("nvidia-smi"):
         return False

@@ -1,4 +1,4 @@
-"""Does the interface that NCCL starts up over exist, and reach the other nodes?"""
+"""Does NCCL's bootstrap interface exist, and does it reach the other nodes?"""
 
 from collections.abc import Iterator
 
@@ -46,7 +46,7 @@ def is_local(interface: JobInterface) -> bool:
 
 
 def best_interface(interfaces: list[JobInterface], node: Node) -> JobInterface | None:
-    """The one with the default route, else the first that leads off the host and is no rail."""
+    """Return the interface with the default route, or else the first that leaves the host and is not a rail."""
     rdma = {port.netdev for port in node.rdma_ports}
 
     def rank(interface: JobInterface) -> tuple[bool, bool]:

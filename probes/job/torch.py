@@ -14,7 +14,7 @@ from nodetriage.probes.job.scope import job_probe, node_count, visible_gpu_count
 
 _NODES, _NODE_RANK, _PER_NODE = "PET_NNODES", "PET_NODE_RANK", "PET_NPROC_PER_NODE"
 _POSITIVE, _PORT = r"0*[1-9][0-9]{0,8}", r"[0-9]{1,5}"
-# What each takes, as a pattern and in words.
+# The valid values of each variable, as a pattern and in words.
 _FORMS = {
     _NODES: (rf"{_POSITIVE}(:{_POSITIVE})?", translatable("a number of nodes, or MIN:MAX")),
     _NODE_RANK: (r"[0-9]{1,9}", translatable("a number from 0")),
@@ -92,7 +92,7 @@ def _forms(job: Job) -> Iterator[Finding]:
     for name, variable in ((name, option) for name in _FORMS if (each := job.get(name)) for option in each.options):
         (pattern, words), value = _FORMS[name], (variable.value or "").strip()
         is_certain = job.known(name) is not None
-        # Beside other values, these stand for "not given".
+        # Next to other values, these mean "not given".
         if not is_certain and value.lower() in ("", "0", "-1", "none"):
             continue
         fits = bool(re.fullmatch(pattern, value))
@@ -145,7 +145,7 @@ def _agreement(job: Job) -> Iterator[Finding]:
         return DISAGREE.finding(first, title, job.quotes(first, second, _PER_NODE))
 
     def from_environment(*names: str) -> bool:
-        """torchrun's own options are meant to override the rest, and in a worker it has already done so."""
+        """Whether the environment sets these values. torchrun's options override it, and in a worker already have."""
         return all((each := job.known(name)) and not each.flag for name in names) and not job.get("LOCAL_RANK")
 
     nodes, per_node, world = job.count(_NODES), job.count(_PER_NODE), job.count("WORLD_SIZE")
@@ -162,7 +162,7 @@ def _agreement(job: Job) -> Iterator[Finding]:
 def _master(job: Job) -> Iterator[Finding]:
     fewest = (job.value(_NODES) or "0").partition(":")[0]
     rank = job.count(_NODE_RANK)
-    # Node 0 finds itself anywhere.
+    # Node 0 can reach itself at any address.
     if int(fewest) < 2 or rank == 0:
         return
     variable = job.get("PET_RDZV_ENDPOINT") or job.get("PET_MASTER_ADDR") or job.get("MASTER_ADDR")

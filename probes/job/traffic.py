@@ -39,14 +39,14 @@ ONE_QUEUE_PAIR = Code(
 
 
 def qos_of(ports: list[RdmaPort], node: Node) -> list[Qos]:
-    """Those with PFC. Saved output that names no interface is taken to be a rail's."""
+    """Return the ports' QoS settings that have PFC. Saved output that names no interface is assumed to be a rail's."""
     names = {interface.name for port in ports for interface in interfaces_of(port, node)}
     known = {*node.interfaces, *(member.name for bond in node.bonds for member in bond.members)}
     return [qos for qos in node.qos if qos.pfc and (not ports or qos.interface in names or qos.interface not in known)]
 
 
 def lossless_setting(qos: Qos) -> tuple[str, int] | None:
-    """The variable and value that reach a priority with PFC."""
+    """Return the variable and value that select a priority with PFC."""
     if qos.trust == "pcp":
         return LEVEL, min(qos.pfc)
     dscp = next((each for each in (_USUAL_DSCP, *range(64)) if qos.priority_of(each) in qos.pfc), None)
@@ -54,7 +54,7 @@ def lossless_setting(qos: Qos) -> tuple[str, int] | None:
 
 
 def spreading_members(port: RdmaPort, node: Node) -> int | None:
-    """How many members share a port's traffic. None for a bond whose members are not known."""
+    """Count the members that share a port's traffic. None for a bond whose members are unknown."""
     if not is_bonded(port, node):
         return 1
     nameless = [bond for bond in node.bonds if bond.rdma_device is None and not node.whole]

@@ -206,7 +206,7 @@ def _address_range(value: str, job: Job) -> Problem | None:
 
 
 def _together(job: Job) -> Iterator[tuple[Variable, Problem]]:
-    """Values that are each valid, but not with each other."""
+    """Yield values that are each valid, but conflict with each other."""
     for low, high in (("NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"), ("NCCL_MIN_CTAS", "NCCL_MAX_CTAS")):
         if (job.number(low) or 0) > (job.number(high) or 0) > 0:
             yield job.variables[low], Problem(tr("is above {other}", other=job.variables[high]))

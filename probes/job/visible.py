@@ -1,4 +1,4 @@
-"""Do the lists of visible GPUs, and of driver capabilities, name what exists?"""
+"""Do the lists of visible GPUs and of driver capabilities name things that exist?"""
 
 import re
 from collections.abc import Iterator
@@ -60,10 +60,10 @@ def check(job: Job, node: Node) -> Iterator[Result]:
     for option in variable.candidates if variable else ():
         if (option.value or "").strip() not in ("-1", "NoDevFiles", "all"):
             yield from _entries(option, _DEVICE, None, node)
-    # Inside a running container, the runtime's own variable is history.
+    # Inside a running container, the runtime's own variable no longer has any effect.
     if (variable := job.known(_RUNTIME)) and job.kind != "process":
         described = job.container and not job.container.gpus
-        # It is the usual way to keep a pod for the CPU off the node's GPUs.
+        # This is the usual way to keep a CPU-only pod off the node's GPUs.
         if job.container and job.container.engine == "kubernetes":
             described = described and any(name.startswith("NCCL_") for name in job.variables)
         if variable.value in ("none", "void") and described:

@@ -1,4 +1,4 @@
-"""Did the node stand up to the load that `nodetriage bench` put on it?"""
+"""Did the node pass the load tests that `nodetriage bench` ran?"""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from nodetriage.probes.load import pairs, rails, train
 
 
 def _whole_runs(load: Load, node: Node) -> Iterator[Result]:
-    """Their tables are judged like any that a user gives. That leaves runs that ended badly or printed none."""
+    """Report runs that failed or printed no table. Other probes check the tables, as for any saved output."""
     for outcome in load.with_role("collective", "dcgm"):
         is_dcgm = outcome.purpose.role == "dcgm"
         tool = "hccl_test" if load.record.test == "hccl" else "nccl-tests"

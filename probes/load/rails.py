@@ -48,7 +48,7 @@ class Carried(Struct, frozen=True):
 
 
 def line_rate(node: Node, label: str) -> float | None:
-    """In Gb/s. A card cannot send more than its PCIe interface was built for, and software RDMA has no rate."""
+    """Return the rail's rate in Gb/s, limited by the card's PCIe interface. Software RDMA has no rate."""
     port = next((port for port in node.rdma_ports if port.label == label), None)
     if node.profile.load.rail_rate or port is None or not port.bus_id:
         return node.profile.load.rail_rate
@@ -59,7 +59,7 @@ def line_rate(node: Node, label: str) -> float | None:
 
 
 def carried(load: Load, node: Node) -> list[Carried]:
-    """Of the rails that were put to the test."""
+    """Return the measured bandwidth of each rail that was tested."""
     found = []
     for outcome in load.with_role("bandwidth"):
         row, purpose = row_of(outcome), outcome.purpose
@@ -119,7 +119,7 @@ def _bandwidth(rails: list[Carried], node: Node) -> Iterator[Finding]:
 
 
 def expected_latency(load: Load, node: Node) -> tuple[float, str] | None:
-    """A path that is not known is allowed the longer time."""
+    """Return the profile's latency for the path. An unknown path is allowed the longer, cross-switch time."""
     wanted = node.profile.load
     if load.record.path == "same-switch" and wanted.latency_same_switch:
         return wanted.latency_same_switch, tr("on one switch")

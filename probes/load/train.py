@@ -1,4 +1,4 @@
-"""Did every rank of a short training run meet the others, add up right and finish?"""
+"""Did every rank of a short training run join the others, compute correct sums and finish?"""
 
 import signal
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ WRONG = Code(
 CODES = (RESULT, FAILED, WRONG)
 _STAGES = (translatable("start"), translatable("rendezvous"), translatable("end"))
 _SIGNALS = {-number: number.name for number in signal.Signals}
-_FOLLOW_ANOTHER = (-signal.SIGTERM, -signal.SIGABRT)  # from torchrun, and from NCCL's watchdog
+_FOLLOW_ANOTHER = (-signal.SIGTERM, -signal.SIGABRT)  # sent by torchrun and by NCCL's watchdog
 
 
 def _stage(reached: str) -> str:
@@ -49,7 +49,7 @@ def _stage(reached: str) -> str:
 
 
 def _blame(ended: RankExit) -> tuple[bool, bool]:
-    """Those that lose a killed rank can exit before torchrun has noticed it."""
+    """Rank exits for blame, putting a killed rank first: its peers can exit before torchrun notices that it died."""
     return ended.code < 0 and ended.code not in _FOLLOW_ANOTHER, ended.first
 
 
@@ -90,7 +90,7 @@ def check(load: Load, _node: Node) -> Iterator[Result]:
     if wrong := [rank for rank in ranks if rank.wrong_sum]:
         title = tr("The all-reduce gave a wrong sum on rank {rank}", rank=series(rank.number for rank in wrong))
         yield WRONG.finding("all-reduce", title, [rank.wrong_sum for rank in wrong])
-    # A host that could not start makes the others wait in vain, which is no fault of theirs.
+    # A host that could not start makes the others wait, which is not their fault.
     unstarted = [each for each in outcomes if each.not_run and each.observation.exit_code]
     failed = [each for each in outcomes if not each.succeeded and not each.not_run]
     steps = [rank.step for rank in ranks if rank.step is not None]

@@ -19,7 +19,7 @@ _NAMES = {
     "symbol": translatable("symbol error"),
     "effective": translatable("effective error"),
 }
-# A link that retrains and comes back is only warned of, as in DCGM.
+# A link that retrains and comes back gets only a warning, as in DCGM.
 _DRAINING = (".recovery", ".failed-recovery")
 
 GROWING = Code(

@@ -86,7 +86,7 @@ OUT_OF_SIGHT = Code(
 
 
 def is_needed(node: Node) -> bool:
-    """B200 and B300 hide their switches from PCI. Their guests, like any without a switch, run none."""
+    """Whether this node needs fabric manager. B200 and B300 hide their switches from PCI, and their guests run none."""
     unit = node.host.units.get(FABRIC_MANAGER_UNIT)
     hidden = [gpu for gpu in node.gpus if gpu.model and gpu.model.hidden_switches]
     unregistered = any(gpu.fabric and gpu.fabric.state != "Completed" for gpu in hidden)
@@ -157,7 +157,7 @@ def _is_explained(event: Event) -> bool:
 
 
 def _with_reason(finding: Finding, node: Node) -> Finding:
-    """An error with a cure of its own would come back after a restart."""
+    """Add the logged reason. An error with its own remedy replaces the restart, since it would only come back."""
     for event in events(node, "fabric-manager-error"):
         if event.current and _is_explained(event):
             finding = structs.replace(finding, causes=event.signature.ranked_causes)
@@ -188,7 +188,7 @@ def _service(node: Node) -> Iterator[Result]:
     host, driver, running = node.host, node.driver, is_running(node)
     unit = host.units.get(FABRIC_MANAGER_UNIT)
     managed_by_systemd = unit is not None and unit.installed and (unit.active or not running)
-    # As in the driver container of a Kubernetes node, whose own files are out of our sight.
+    # It may run in the driver container of a Kubernetes node, whose files we cannot see.
     if running and not managed_by_systemd and (unit is not None or host.driver_in_container):
         return
     if driver.version and versions_differ(node):
@@ -232,7 +232,7 @@ def _service(node: Node) -> Iterator[Result]:
 
 
 def _proof_of_its_work(node: Node) -> list[Quote]:
-    """From Hopper on it registers each GPU. Before that, it trains the links."""
+    """Return evidence that fabric manager worked: registered GPUs from Hopper on, and trained links before that."""
     proof = []
     for gpu in (gpu for gpu in node.gpus if gpu.known_to_driver):
         links, is_older = gpu.nvlink, gpu.generation and not at_least(gpu.generation, "Hopper")

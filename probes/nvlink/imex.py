@@ -1,4 +1,4 @@
-"""Can the nodes of an NVLink rack share GPU memory? A node that is sound is only told of its peers' faults."""
+"""Can the nodes of an NVLink rack share GPU memory? On a healthy node, its peers' faults are only notices."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _service(setup: ImexSetup, node: Node) -> Iterator[Finding]:
-    """A prolog or Kubernetes may start it for each job, so a service that is merely stopped is no fault."""
+    """Check the IMEX service. A prolog or Kubernetes may start it per job, so merely being stopped is not a fault."""
     unit, daemons = node.host.units.get(IMEX_UNIT), node.host.daemons.keys()
     if setup.listed_nodes < 2 or not node.has_read("processes") or KUBELETS & daemons:
         return
@@ -65,7 +65,7 @@ def _service(setup: ImexSetup, node: Node) -> Iterator[Finding]:
 
 
 def own_entry(domain: ImexDomain, node: Node) -> ImexNode | None:
-    """Older releases of the tool do not mark it."""
+    """Find this node's entry in the domain. Older releases of nvidia-imex-ctl do not mark it."""
     addresses = {address for each in node.interfaces.values() for address in each.addresses or ()}
     name = (node.host.name or "").partition(".")[0]
     marked = [each for each in domain.nodes.values() if each.is_local]
@@ -113,7 +113,7 @@ def _down(nodes: Sequence[ImexNode]) -> Finding:
 
 
 def _odd_ones(domain: ImexDomain, pairs: Pairs) -> list[ImexNode]:
-    """Those cut off from more than half of the domain, if they are a minority and every bad pair has one of them."""
+    """Return the nodes cut off from over half of the domain, if they are a minority and account for every bad pair."""
     ready, times = [each for each in domain.nodes.values() if each.ready], Counter(n for pair in pairs for n in pair)
     odd = [each for each in ready if 2 * times[each.number] > len(ready)]
     numbers = {each.number for each in odd}

@@ -1,4 +1,4 @@
-"""What can be wrong with IMEX."""
+"""The finding codes for IMEX."""
 
 from nodetriage.diagnose.finding import Code
 

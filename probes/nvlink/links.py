@@ -133,7 +133,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _expected(gpu: Gpu, reports: dict[Gpu, LinkReport], node: Node) -> int:
-    """From the profile or baseline, else the model's known shape, else its siblings."""
+    """Return the expected link count: from the profile or baseline, else from the model, else from sibling GPUs."""
     if node.profile.expect.nvlinks is not None:
         return node.profile.expect.nvlinks
     if gpu.model and gpu.model.links:
@@ -155,7 +155,7 @@ def _why_harmless(gpu: Gpu, report: LinkReport, reports: dict[Gpu, LinkReport], 
     if gpu.mig and (report.unsupported or not at_least(gpu.generation, "Hopper")):
         return tr("MIG mode turns the links off.")
     if model is None and node.nvswitches and (report.inactive or report.all_inactive):
-        return None  # whatever it is called, a GPU with links beside NVSwitches sits on their board
+        return None  # a GPU with links beside NVSwitches is on their board, whatever its name
     if not gpu.is_sxm and not (model and model.form == "superchip" and model.links):
         if active:
             return None

@@ -55,7 +55,7 @@ def check(node: Node) -> Iterator[Result]:
         yield from without_kernel_log(node)
     yield from known(node, "nvlink.sxid")
     fatal = [event for event in found if event.current and _is_fatal(event)]
-    # Fabric manager's log has no clock of the kernel's, so on a live node it only adds to the kernel log.
+    # Fabric manager's log has no kernel timestamps, so on a live node it only supplements the kernel log.
     if node.has_read("kernel-log") and not any(event.log.startswith("kernel") for event in fatal):
         fatal = []
     for address, own in grouped(fatal, lambda event: event.device).items():

@@ -33,7 +33,7 @@ _WHAT_IT_DOES = translatable(
 
 
 def redirecting_bridges(node: Node) -> list[PciDevice]:
-    """Only those above GPUs and RDMA cards: a healthy HGX board has ACS on above its NVSwitches."""
+    """Return redirecting bridges above GPUs and RDMA cards only: a healthy HGX board has ACS on above its NVSwitches."""
     return [
         device
         for device in node.pci.values()
@@ -42,7 +42,7 @@ def redirecting_bridges(node: Node) -> list[PciDevice]:
 
 
 def isolating_devices(node: Node) -> list[PciDevice]:
-    """Devices lent to guests, which ACS keeps apart."""
+    """Return the devices that may be given to guests, which rely on ACS for isolation."""
     return [
         device
         for device in node.pci.values()
@@ -69,7 +69,7 @@ def _why_harmless(bridges: list[PciDevice], node: Node) -> str | None:
 
 
 def _switch_is_in_the_card(node: Node) -> bool:
-    """As on HGX B300, where each GPU hangs on the switch inside a ConnectX-8.
+    """Whether a GPU is attached to the switch inside a ConnectX-8, as on HGX B300.
 
     Source: NVIDIA's guide to GPUDirect RDMA with ConnectX-8, whose Data Direct path has ACS settings of its own.
     """
@@ -118,7 +118,7 @@ def check(node: Node) -> Iterator[Result]:
                 fix=False,
             )
         else:
-            # The guided fix has been made for NVIDIA's boards only.
+            # The guided fix supports only NVIDIA's boards.
             advice = None if node.gpus else tr(_IN_THE_FIRMWARE)
             yield REDIRECTING.finding("bridges", title, evidence, advice=advice, fix=None if node.gpus else False)
     elif not any(bridge.acs_control is not None for bridge in bridges):

@@ -61,7 +61,7 @@ def _severity(event: Event) -> str:
 
 
 def _concerned(address: str | None, found: list[Event], node: Node) -> list[str] | None:
-    """The GPUs and RDMA cards at or below a device; None if it is known to be some other device."""
+    """Return the GPUs and RDMA cards at or below a device, or None if it is known to be unrelated to them."""
     if below := ends_below(address, node):
         return below
     if node.has_read("pci") or (address in node.pci and node.pci[address].device_class != 0x0604):

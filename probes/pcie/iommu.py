@@ -1,4 +1,4 @@
-"""Is the IOMMU in the way of the GPUs' DMA?"""
+"""Does the IOMMU interfere with the GPUs' DMA?"""
 
 from collections.abc import Iterator
 

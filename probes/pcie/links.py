@@ -68,7 +68,7 @@ class _State(Struct, frozen=True):
 
 
 def _on_the_bus(device: PciDevice, node: Node) -> _State | None:
-    """A link can do what the lesser of its two ends can. A guest's bridges report made-up links."""
+    """Read a link's state from the bus. Its maximum is that of its weaker end. A guest's links are emulated."""
     if not (device.link and device.capability) or node.host.in_vm or device.gone:
         return None
     parent = node.pci.get(device.parent or "")
@@ -82,7 +82,7 @@ def _on_the_bus(device: PciDevice, node: Node) -> _State | None:
 
 
 def _of_gpu(gpu: Gpu, node: Node) -> _State | None:
-    """The driver's reading comes first, as it was taken together with the load."""
+    """Read a GPU's link state, preferring the driver's reading, which was taken together with the load."""
     device = node.pci.get(gpu.bus_id or "")
     on_bus, readings = _on_the_bus(device, node) if device else None, gpu.readings
     if not readings.has("pcie_generation", "pcie_width"):
@@ -111,7 +111,7 @@ def _gpu_is_degraded(gpu: Gpu, state: _State, states: dict[Gpu, _State], node: N
     if not state.narrow or (state.slow and not awake):
         return False
     if state.both_ends_known:
-        # A slot can be wired with fewer lanes than its port has. Poor contacts do not narrow three cards alike.
+        # A slot can be wired with fewer lanes than its port has. Poor contacts would not narrow three cards equally.
         all_alike = len(siblings) >= 2 and all(own.width == state.width for own in siblings)
         return gpu.is_sxm or bool(node.nvswitches) or not all_alike
     # The slot may be narrower than the card. That is common on desktops and in clouds, and shows on every sibling.
@@ -121,7 +121,7 @@ def _gpu_is_degraded(gpu: Gpu, state: _State, states: dict[Gpu, _State], node: N
 
 
 def _upstream_ports(path: list[PciDevice]) -> Iterator[PciDevice]:
-    """Only every other step of a path is a link: the rest are inside a switch."""
+    """Yield the switches' upstream ports. Only every other step of a path is a link; the rest are inside a switch."""
     for position, (parent, child) in enumerate(pairwise(path[:-1])):
         if child.port_type == "upstream" or (
             child.port_type is None and parent.port_type is None and position % 2 == 0
@@ -130,7 +130,7 @@ def _upstream_ports(path: list[PciDevice]) -> Iterator[PciDevice]:
 
 
 def check(node: Node) -> Iterator[Result]:
-    # A superchip's GPU talks to its CPU over C2C, and has a token PCIe link.
+    # A superchip's GPU talks to its CPU over C2C, and has only a minimal PCIe link.
     gpus = [
         gpu
         for gpu in node.gpus

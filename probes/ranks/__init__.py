@@ -10,7 +10,7 @@ from nodetriage.facts.ranks import RankTable
 from nodetriage.probes.ranks import died, graph, hccl, hosts, mismatch, processes, ras, samples, stacks
 
 Judge = Callable[[RankTable], Finding | Unreadable | None]
-# The surest evidence first. A judge that cannot tell says why, which counts only if no later one can.
+# Strongest evidence first. A judge that cannot decide gives a reason, which is reported only if no later judge decides.
 JUDGES: tuple[Judge, ...] = (
     processes.stopped,
     samples.checkpoint,

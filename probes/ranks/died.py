@@ -1,4 +1,4 @@
-"""The rank that failed by itself, where the others only timed out, lost it or were ended."""
+"""Finds the rank that failed by itself, while the others only timed out, lost it or were terminated."""
 
 from nodetriage.base.language import tr
 from nodetriage.base.text import count, one_line
@@ -33,7 +33,7 @@ def judge(table: RankTable) -> Finding | None:
     first, failure = next(iter(own.items()))
     hosts = sorted({rank.host for rank in own if rank.host})
     stopped = sum(rank.exit_code == _STOPPED for rank in table.ranks.values())
-    # A bug that every rank would meet shows on the first to get there, so it takes others that were left waiting.
+    # A bug that all ranks share appears first on the fastest, so blame a rank only if others were left waiting.
     has_victims = echoes or failure.is_hardware or (failure.signal and stopped)
     if not has_victims or (len(hosts) != 1 and 2 * len(own) > len(table.ranks)):
         return None
@@ -49,7 +49,10 @@ def judge(table: RankTable) -> Finding | None:
 
 
 def _earliest(own: dict[Rank, Failure], echoes: list[Failure]) -> dict[Rank, Failure]:
-    """An error long after the others' is of the job's end. A GPU's fault makes its neighbours' kernels fail too."""
+    """Keep the errors that came first, preferring hardware faults.
+
+    A much later error belongs to the job's shutdown, and one GPU's fault makes its neighbours' kernels fail too.
+    """
     start = min((each.time for each in (*own.values(), *echoes) if each.time), default=0)
     early = {rank: each for rank, each in own.items() if (each.time or 0) <= start + _AT_ONCE_SECONDS}
     told = {rank: each for rank, each in early.items() if each.code or "exitcode" not in each.quote.text}

@@ -1,4 +1,4 @@
-"""Blames the ranks that are waited for and wait for nobody, or that wait for each other."""
+"""Blames the ranks that others wait for but that wait for nobody, or ranks that wait for each other."""
 
 from nodetriage.base.language import tr, tr_n
 from nodetriage.base.text import count
@@ -103,7 +103,7 @@ def _inside(waits: list[Wait]) -> set[int]:
 
 
 def _is_sampled(table: RankTable) -> bool:
-    """Nothing says that any rank has waited for long."""
+    """Whether the table is only a snapshot, with no sign that any rank has waited for long."""
     ranks = table.ranks.values()
     return not any(
         rank.timed_out or rank.waits_for or not all(at.sampled for at in rank.positions.values()) for rank in ranks
@@ -111,7 +111,10 @@ def _is_sampled(table: RankTable) -> bool:
 
 
 def _may_be_running(table: RankTable, waits: list[Wait], waiting: set[int]) -> bool:
-    """A hang soon stops most ranks. And with gloo no device can keep a rank in a call that its peers have left."""
+    """Whether the job may still be running.
+
+    A hang soon stops most ranks. With gloo, no device can keep a rank in a call that its peers have left.
+    """
     free = sum(bool(rank.dump) and number not in waiting for number, rank in table.ranks.items())
     left_in = (
         table.ranks[number].positions[wait.group] for wait in waits if wait.is_abandoned for number in wait.inside
@@ -120,7 +123,7 @@ def _may_be_running(table: RankTable, waits: list[Wait], waiting: set[int]) -> b
 
 
 def _culprits(table: RankTable, waits: list[Wait], waiting: set[int]) -> dict[int, Wait]:
-    """Each with the call in which most ranks wait for it."""
+    """Return each culprit with the call in which most ranks wait for it."""
     culprits: dict[int, Wait] = {}
     for wait in sorted(waits, key=lambda wait: -len(wait.inside)):
         if not wait.is_abandoned and not waiting.isdisjoint(wait.inside):
@@ -215,7 +218,7 @@ def _lines_of(
 
 
 def _cycle(table: RankTable, cycle: list[Wait]) -> Finding:
-    """Where most ranks agree on one call, those who went elsewhere are to blame."""
+    """Report a cycle of waits. If most ranks agree on one call, blame those that made another."""
     most, *rest = sorted(cycle, key=lambda wait: -len(wait.inside))
     strays = rest if rest and len(most.inside) > len(rest[0].inside) else cycle
     links, blamed, skipping = [], set(), set()
@@ -230,7 +233,7 @@ def _cycle(table: RankTable, cycle: list[Wait]) -> Finding:
         if strays is cycle
         else tr("{who} and the other ranks wait for each other", who=who)
     )
-    if skipping:  # the rank that is alone in its call then only kept to the usual order
+    if skipping:  # then the rank that is alone in its call just kept the usual order
         blamed, title = (
             skipping,
             tr("{subject} skipped a call, so the ranks wait for each other", subject=subject(table, skipping)),

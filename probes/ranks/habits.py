@@ -8,7 +8,7 @@ _STEPS_OF_A_HABIT = 2
 
 
 def has_skipped(rank: Rank, group: str, waits_in: str) -> bool:
-    """Whether it used to call `group` between two calls of `waits_in`, and this time came on without it."""
+    """Whether the rank usually calls `group` between two calls of `waits_in`, but did not this time."""
     left_out, own = rank.positions.get(group), rank.positions.get(waits_in)
     if not (left_out and left_out.finished and own and own.pending):
         return False

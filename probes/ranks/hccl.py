@@ -54,7 +54,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
     job = {each.number: table.ranks[each.number] for each in table.plogs.values() if each.number is not None}
     waits = {peer: quote for rank in job.values() for peer, quote in rank.waits_for.items()}
     ends = [rank for number, rank in job.items() if number in waits and not (rank.waits_for or rank.positions)]
-    # A rank that waits for nobody can hold up all the rest, so it goes before a cycle.
+    # A rank that waits for nobody can hold up all the rest, so it takes priority over a cycle.
     return _absent(table) or (_failed(table, ends, waits) if ends else _no_link(table)) or _doubt(table)
 
 

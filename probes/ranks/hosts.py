@@ -1,4 +1,4 @@
-"""The host that stands apart: several others cannot reach it, or it has another version or transport."""
+"""Finds an outlier host: one that several others cannot reach, or that has another version or transport."""
 
 from collections import Counter
 
@@ -50,7 +50,10 @@ CODES = (UNREACHABLE, VERSION, TRANSPORT)
 
 
 def unreachable(table: RankTable) -> Finding | None:
-    """One broken path has two ends, and neither is to blame. So it takes two reporters, and no failure elsewhere."""
+    """Blame a host that at least two others cannot reach, if nothing else failed.
+
+    One broken path blames neither end.
+    """
     errors = table.unreached
     reporters: dict[str, dict[str, Quote]] = {}
     for error in errors:
@@ -59,7 +62,7 @@ def unreachable(table: RankTable) -> Finding | None:
     host = max(reporters, key=lambda peer: len(reporters[peer]), default=None)
     if host is None or len(reporters[host]) < 2 or any(host not in (each.host, each.peer) for each in errors):
         return None
-    # Every rank calls rank 0 first, so a wrong interface anywhere looks like a fault of its host.
+    # Every rank contacts rank 0 first, so a wrong interface anywhere looks like a fault of rank 0's host.
     root = table.ranks[0].host if 0 in table.ranks else None
     if root in (None, host) and all(error.at_start for error in errors):
         return None
@@ -80,7 +83,7 @@ def odd_one(table: RankTable) -> Finding | None:
 
 
 def _odd(code: Code, what: str, by_host: dict[str, dict[str, Quote]], table: RankTable) -> Finding | None:
-    """Only among the hosts of the table's ranks, since a folder may hold other runs too."""
+    """Find hosts whose value differs from the majority. Only this job's hosts count: a folder may hold other runs."""
     hosts = {rank.host for rank in table.ranks.values()}
     values = {host: min(own) for host, own in by_host.items() if host in hosts and len(own) == 1}
     tally = Counter(values.values()).most_common()

@@ -1,4 +1,4 @@
-"""Finds ranks that made another call than their peers did at the same place in a group's sequence."""
+"""Finds ranks whose call differs from their peers' at the same place in a group's sequence."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -44,7 +44,10 @@ def judge(table: RankTable) -> Finding | None:
 
 
 def _comparable(table: RankTable) -> Iterator[tuple[str, dict[int, Collective]]]:
-    """The calls at which some rank stands, by rank. A dump and a log word one call differently, so they stay apart."""
+    """Yield, by rank, each call at which some rank has stopped.
+
+    Dumps and logs word calls differently, so never mix them.
+    """
     calls: dict[tuple[str, int, bool], dict[int, Collective]] = defaultdict(dict)
     stops = set()
     for number, rank in sorted(table.ranks.items()):

@@ -11,19 +11,19 @@ from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, RankTable
 
 
 def ranks_text(numbers: Iterable[int], limit: int = 6) -> str:
-    """`rank 3`, or `ranks 1, 2 and 5`."""
+    """Format ranks as `rank 3` or `ranks 1, 2 and 5`."""
     ordered = sorted(set(numbers))
     return tr_n("rank {ranks}", "ranks {ranks}", len(ordered) or 1, ranks=series(ordered, limit))
 
 
 def component(numbers: Iterable[int], limit: int = 6) -> str:
-    """It is part of a finding's key, and so the same in every language."""
+    """Name the ranks in English, for a finding's key."""
     with speaking(ENGLISH):
         return ranks_text(numbers, limit)
 
 
 def subject(table: RankTable, numbers: Iterable[int]) -> str:
-    """`Rank 12 (gpu-02, GPU 4)`. Many ranks are named with their hosts only."""
+    """Format ranks as `Rank 12 (gpu-02, GPU 4)`. With more than two ranks, give only their hosts."""
     ordered = sorted(set(numbers))
     if len(ordered) > 2:
         hosts = hosts_of(table, ordered)
@@ -46,7 +46,7 @@ def hosts_of(table: RankTable, numbers: Iterable[int]) -> list[str]:
 
 
 def call_text(group: str, call: Collective) -> str:
-    """`all_reduce 6`, with its group unless that holds all ranks."""
+    """Format a call as `all_reduce 6`, with its group unless that is the group of all ranks."""
     return in_group(
         f"{call.operation} {call.sequence}" if call.operation else tr("collective {sequence}", sequence=call.sequence),
         group,

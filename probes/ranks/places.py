@@ -1,4 +1,4 @@
-"""What a rank's Python stack says that it is doing."""
+"""Works out what a rank is doing from its Python stack."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ def _function(frame: Frame) -> str:
 
 
 def waiting_in(rank: Rank) -> str | None:
-    """The call in which it waits for other ranks, or for its device, on which their calls run."""
+    """Return the call in which the rank waits for other ranks, or for the device that runs its collectives."""
     for frame in rank.stack[:1]:
         name = _function(frame)
         if _OF_A_LIBRARY.search(frame.file) and (_COLLECTIVE.fullmatch(name) or _EXCHANGE.fullmatch(name)):
@@ -44,7 +44,10 @@ def saves_checkpoint(rank: Rank) -> bool:
 
 
 def is_saving(stack: Sequence[Frame]) -> bool:
-    """torch.utils.checkpoint recomputes activations, and saves nothing to a disk."""
+    """Whether the stack is saving a checkpoint.
+
+    torch.utils.checkpoint only recomputes activations, so it is ignored.
+    """
     return any(
         _SAVING.search(_function(frame)) or (_SAVING_FILE.search(frame.file) and _SAVING_VERB.match(_function(frame)))
         for frame in stack
@@ -53,7 +56,7 @@ def is_saving(stack: Sequence[Frame]) -> bool:
 
 
 def place_of(rank: Rank, depth: int = 1) -> str:
-    """`next_batch (train.py:17), called from <module> (train.py:20)`."""
+    """Format a stack as `next_batch (train.py:17), called from <module> (train.py:20)`."""
     return tr(", called from ").join(f"{frame.function} ({frame.file}:{frame.line})" for frame in rank.stack[:depth])
 
 

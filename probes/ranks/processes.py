@@ -37,7 +37,7 @@ CODES = (STOPPED, GONE)
 
 
 def mixture(table: RankTable) -> str | None:
-    """Why the hosts cannot be running one job."""
+    """Return why these hosts cannot be running the same job, or None."""
     listed = [each for each in table.live.hosts.values() if each.ranks]
     jobs = sorted({each.job or "" for each in listed})
     if len(jobs) > 1 and not table.live.whole:
@@ -75,13 +75,13 @@ def stopped(table: RankTable) -> Finding | Unreadable | None:
 
 
 def _missing(table: RankTable) -> dict[int, str | None]:
-    """The ranks that surely have no process, each with its host where that follows from its neighbours."""
+    """Return the ranks that certainly have no process, each with its host if the neighbouring ranks imply it."""
     live = table.live
     missing: dict[int, str | None] = {}
     for host, listed in live.hosts.items():
         for number in listed.ranks if host not in live.unread else ():
             local, size = table.ranks[number].local_rank, live.watches[number].local_size
-            # Only where a host's ranks are numbered in a row, as torchrun's are.
+            # This works only if a host's ranks are numbered consecutively, as torchrun's are.
             firsts = {each - (table.ranks[each].local_rank or 0) for each in listed.ranks}
             if local is not None and size and len(firsts) == 1 and (len(listed.ranks) > 1 or number % size == local):
                 own = range(max(0, number - local), min(number - local + size, table.size or 0))
@@ -98,7 +98,7 @@ def gone(table: RankTable) -> Finding | Unreadable | None:
     live = table.live
     if not live.watches or mixture(table) or not (missing := _missing(table)):
         return None
-    # One that has logged an error may only have lost its peer.
+    # A rank that logged an error may only have lost its peer.
     silent = [number for number in missing if number not in table.ranks or not table.ranks[number].first_error]
     left = sum(not each.is_gone for each in live.watches.values())
     if not silent or len(missing) > left:

@@ -1,4 +1,4 @@
-"""What NCCL's RAS shows and the graph of ranks cannot: processes with no known rank, and ranks that it only counts."""
+"""Judges RAS data that the rank graph cannot hold: processes with no known rank, and ranks that RAS only counts."""
 
 from collections.abc import Iterable, Sequence
 
@@ -62,7 +62,7 @@ CODES = (LOST, ERROR, STALLED)
 class _Who(Struct, frozen=True):
     name: str
     quote: Quote
-    rank: int | None = None  # in the job
+    rank: int | None = None  # its rank in the job
     host: str | None = None
     seat: Seat | None = None
 
@@ -147,7 +147,10 @@ def _errors(table: RankTable, latest: Reading) -> Finding | None:
 
 
 def _may_wait_in(stall: Stall, seat: Seat | None) -> bool:
-    """Whether it could be one of the ranks that the text only counts. The communicator's shape can rule that out."""
+    """Whether this GPU could be one of the ranks that the text only counts.
+
+    The communicator's shape can rule that out.
+    """
     communicator = stall.communicator
     listed = [member.seat for member in communicator.members.values() if member.seat]
     if not stall.unnamed_ahead or seat in listed:
@@ -267,7 +270,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
     if finding := _lost(table, ras.latest) or _errors(table, ras.latest):
         return finding
     if any(rank.stack_moved or saves_checkpoint(rank) for rank in table.ranks.values()):
-        return None  # the stacks tell more of a job that is at work
+        return None  # for a running job, the stacks say more
     if ras.stalls:
         return _stalled(table, ras.stalls)
     return Unreadable(doubt) if (doubt := _doubt(ras.latest, ras.earlier)) else None

@@ -1,4 +1,4 @@
-"""Finds in repeated samples of the ranks' stacks the one that the others keep waiting for."""
+"""Finds the rank that the others keep waiting for, from repeated samples of their stacks."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ CODES = (WAITED_FOR, APART)
 
 
 def _call(frames: Sequence[Frame]) -> str | None:
-    """The collective that the program called. Some call others."""
+    """Return the outermost collective in the stack, since some collectives call others."""
     return next((each.function for each in reversed(frames) if each.file.endswith(_COLLECTIVES)), None)
 
 
@@ -58,7 +58,7 @@ def _is_busy(watch: Watch) -> bool:
 
 
 def _waits(watch: Watch, stack: Sampled) -> bool:
-    """NCCL's calls return at once. A rank then spins wherever it next needs a result, which may be any line."""
+    """Whether the stack is waiting. NCCL's calls return at once, so a rank spins on whichever line needs a result."""
     inner = stack.frames[0]
     spins = watch.on_accelerator and watch.is_still and _is_busy(watch)
     return bool(spins or _call(stack.frames) or _WAITS_IN.search(f"{inner.file} {inner.function}"))
@@ -86,12 +86,12 @@ def _sampled(table: RankTable) -> dict[int, Watch]:
 
 
 def _saves(watch: Watch) -> list[Sampled]:
-    """Its stacks inside code that saves, apart from the collectives there."""
+    """Return the rank's stacks that are saving a checkpoint, except those inside a collective."""
     return [each for each in watch.stacks if is_saving(each.frames) and not _call(each.frames)]
 
 
 def _savers(watches: dict[int, Watch]) -> list[int]:
-    """Those that were seen saving, unless another rank keeps the job waiting anyway."""
+    """Return the ranks that were seen saving, unless another rank holds up the job anyway."""
     saving = {number: sum(stack.times for stack in _saves(each)) for number, each in watches.items()}
     late = _late(watches)
     if late and any(2 * saving[number] < watches[number].samples for number in late):
@@ -100,7 +100,7 @@ def _savers(watches: dict[int, Watch]) -> list[int]:
 
 
 def checkpoint(table: RankTable) -> Finding | None:
-    """It comes before the judges that would take the pause for a hang."""
+    """Recognise a pause for a checkpoint. This runs before the judges that would mistake it for a hang."""
     watches = _sampled(table)
     savers = _savers(watches)
     working = [number for number in savers if watches[number].io_bytes or _is_busy(watches[number])]
@@ -116,7 +116,7 @@ def checkpoint(table: RankTable) -> Finding | None:
 
 
 def _late(watches: dict[int, Watch]) -> list[int]:
-    """Those that are mostly at work while every other rank mostly waits."""
+    """Return the ranks that mostly work while every other rank mostly waits."""
     waiting = [number for number, each in watches.items() if _mostly(_waiting(each), each)]
     late = [number for number, each in watches.items() if _mostly(each.samples - _waiting(each), each)]
     return late if waiting and len(waiting) + len(late) == len(watches) else []
@@ -155,12 +155,12 @@ def _waited_for(table: RankTable, watches: dict[int, Watch], late: list[int]) ->
         severity="critical" if nothing_moves and not own.io_bytes and not _is_busy(own) else None,
     )
     suspects = finding.suspects if own.on_accelerator else ("storage",)
-    # A job that stands still is explained by the stack, so the next step is to read it.
+    # If the job makes no progress, the stack explains why, so the next step is to read it.
     return blaming(structs.replace(finding, suspects=suspects, breaks=("peer",) * nothing_moves), table, late)
 
 
 def _apart(table: RankTable, watches: dict[int, Watch]) -> Finding | None:
-    """Every rank stands still, and some wait."""
+    """Find the ranks that are in a different place, when no rank moves and some are waiting."""
     calls = {number: _call(each.stacks[0].frames) for number, each in watches.items()}
     places = {number: calls[number] or _place(each.stacks[0].frames) for number, each in watches.items()}
     tally = Counter(places.values())
@@ -230,7 +230,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
 
 
 def _partly_still(watches: dict[int, Watch]) -> Unreadable | None:
-    """A job in which most ranks never leave their collective is not known to advance."""
+    """Report an unknown result if most ranks never leave their collective, since the job may not be advancing."""
     waiting = [number for number, each in watches.items() if each.is_still and _waiting(each) and not each.io_bytes]
     if 2 * len(waiting) <= len(watches):
         return None

@@ -27,7 +27,7 @@ _AGAIN = translatable("take the stacks again after a minute, and give both sets"
 
 def judge(table: RankTable) -> Finding | Unreadable | None:
     ranks = [rank for _, rank in sorted(table.ranks.items()) if rank.stack]
-    if not ranks or table.live.watches:  # many samples of each tell more, and have a judge of their own
+    if not ranks or table.live.watches:  # repeated samples say more, and have their own judge
         return None
     if len(ranks) == 1:
         return Unreadable(
@@ -51,7 +51,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
     if not outside:
         return None
     numbers = [rank.number for rank in outside]
-    # Ranks that stand alike outside any known call may be waiting too, for a result from their GPUs.
+    # Ranks with the same stack outside any known call may be waiting too, for a result from their GPUs.
     if len(outside) > 1 and len(outside) >= len(waiting):
         return Unreadable(
             tr(
@@ -77,7 +77,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
 
 
 def _alike(ranks: list[Rank]) -> list[list[Rank]]:
-    """The largest group first."""
+    """Group the ranks by stack, largest group first."""
     groups: dict[tuple[Frame, ...], list[Rank]] = defaultdict(list)
     for rank in ranks:
         groups[tuple(rank.stack)].append(rank)

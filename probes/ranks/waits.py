@@ -1,4 +1,4 @@
-"""Who waits for whom, across process groups, sends and receives. The work grows linearly with the ranks."""
+"""Works out who waits for whom, across process groups, sends and receives, in time linear in the number of ranks."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,20 +16,20 @@ _MAX_SIZE = 2**20  # a number in a file's name can be anything
 
 
 class Wait(Struct, eq=False):
-    """The ranks in one call, and those who keep it from ending."""
+    """The ranks inside one call, and the ranks that keep it from finishing."""
 
     group: str
     call: Collective | None  # None where a source only names the peer
     quote: Quote
     inside: list[int]
-    behind: list[int] = []  # known not to have entered it
-    unsure: list[int] = []  # heard from, but not about this call
+    behind: list[int] = []  # ranks known not to have entered the call
+    unsure: list[int] = []  # ranks with data, but none about this call
     unheard: list[int] = []
-    left: list[int] = []  # some of those who have finished it
+    left: list[int] = []  # some of the ranks that have finished the call
 
     @property
     def is_abandoned(self) -> bool:
-        """Its peers have done their part, so what holds it up is in the ranks that are still inside."""
+        """Whether the peers have done their part, so that the delay lies with the ranks still inside."""
         return bool(self.left) and (not self.behind or needs_all(self.call))
 
 
@@ -38,7 +38,7 @@ def needs_all(call: Collective | None) -> bool:
 
 
 def members_of(table: RankTable) -> dict[str, list[int]]:
-    """Where no source lists a group's members, they are the ranks that were seen to use it."""
+    """Return each group's members. If no source lists them, they are the ranks that were seen to use the group."""
     members: dict[str, set[int]] = defaultdict(set)
     for rank in table.ranks.values():
         for group in rank.positions:
@@ -58,7 +58,7 @@ def oldest_pending(position: Position) -> Collective | None:
 
 
 def _current(rank: Rank) -> list[tuple[str, Collective]]:
-    """The calls that a rank is in. Those that it has queued behind its oldest have not begun."""
+    """Return the calls that a rank is in. Calls queued behind its oldest have not begun."""
     calls = [(group, call) for group, position in rank.positions.items() if (call := oldest_pending(position))]
     if calls and all(call.order is not None for _, call in calls):
         return [min(calls, key=lambda each: each[1].order or 0)]
@@ -92,7 +92,7 @@ def waits_of(table: RankTable) -> list[Wait]:
 
 
 def _compare(table: RankTable, group: str, members: list[int], calls: dict[int, Wait]) -> None:
-    """Only the group's latest call lists all who are behind: they are the same ranks for any earlier one."""
+    """Fill in who is behind. Only the group's latest call lists them all, since earlier calls would repeat them."""
     entered = {number: sequence for sequence, wait in calls.items() for number in wait.inside}
     latest = calls[max(calls)]
     reached: dict[int, int] = {}
@@ -136,7 +136,7 @@ def _exchange(table: RankTable, number: int, group: str, call: Collective) -> Wa
 
 
 def waiting_ranks(table: RankTable, waits: list[Wait]) -> set[int]:
-    """Those held up by another, known or not. gloo lists no sends or receives, but a stack shows them."""
+    """Return the ranks that wait for another, known or not. gloo lists no sends or receives, but a stack shows them."""
     waiting = {number for wait in waits if not wait.is_abandoned for number in wait.inside}
     inside = {number for wait in waits for number in wait.inside}
     for number, rank in table.ranks.items():
@@ -148,7 +148,7 @@ def waiting_ranks(table: RankTable, waits: list[Wait]) -> set[int]:
 
 
 def find_cycle(waits: list[Wait]) -> list[Wait]:
-    """Calls of which each lacks a rank that is in the next."""
+    """Return a cycle of calls, each of which waits for a rank that is inside the next."""
     held_in: dict[int, list[Wait]] = defaultdict(list)
     for wait in waits:
         for number in () if wait.is_abandoned else wait.inside:
@@ -172,7 +172,7 @@ def find_cycle(waits: list[Wait]) -> list[Wait]:
 
 
 def overtaken(table: RankTable) -> list[int]:
-    """Ranks whose dumps lack a call that a peer has finished, and could not have finished without them."""
+    """Return ranks whose dumps lack a call that a peer has finished, and could not have finished without them."""
     met: dict[str, int] = defaultdict(int)
     dumped = [
         (rank.number, group, position)

@@ -1,1 +1,1 @@
-"""The RDMA fabric, as this node sees it."""
+"""Checks of the RDMA fabric, as seen from this node."""

@@ -57,7 +57,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _is_whole(address: str) -> bool:
-    """Addresses that were masked look alike."""
+    """Whether the address is unmasked and not link-local. Masked addresses would look like duplicates."""
     try:
         return not ip_address(address).is_link_local
     except ValueError:
@@ -65,7 +65,7 @@ def _is_whole(address: str) -> bool:
 
 
 def _holders(bonds: list[Bond], node: Node) -> dict[str, dict[str, Quote]]:
-    """By address, the interfaces that have it. A host address is repeated on purpose, as with unnumbered routing."""
+    """Map each address to its interfaces. Host addresses are repeated on purpose, as with unnumbered routing."""
     ports = [port for port in rails(node) if port.link_layer != "InfiniBand"]
     holders: dict[str, dict[str, Quote]] = {}
     for gid in (gid for port in ports for gid in port.gids.values()):
@@ -82,7 +82,7 @@ def _holders(bonds: list[Bond], node: Node) -> dict[str, dict[str, Quote]]:
 
 
 def _reachable(interface: Interface, node: Node) -> bool:
-    """It has an address, or hands its traffic to a VLAN, a bridge or virtual functions."""
+    """Whether the interface has an address, or passes its traffic to a VLAN, a bridge or virtual functions."""
     others = [other for other in node.interfaces.values() if other is not interface]
     stacked = (o for o in others if o.name.startswith(interface.name + ".") or (o.mac and o.mac == interface.mac))
     return bool(
@@ -99,7 +99,7 @@ def _address(bond: Bond, bonds: list[Bond], node: Node) -> Iterator[Finding]:
     if interface is None or interface.addresses is None or _reachable(interface, node):
         return
     addressed = [other for other in bonds if (own := node.interfaces.get(other.label)) and own.addresses]
-    # Without knowing that it carries RDMA, only addressed siblings show that it should have one.
+    # If the bond is not known to carry RDMA, it needs an address only if its siblings have one.
     if bond.rdma_device or (not node.rdma_ports and not node.whole and addressed):
         detail = tr("{bonds} have one.", bonds=series(other.label for other in addressed)) if len(addressed) > 1 else ""
         title = tr("{bond} has no IP address", bond=bond.full_label)

@@ -1,6 +1,6 @@
-"""Where a profile asks for bonds that send ARP on all their members: can it be told that they do?
+"""If a profile asks for bonds that send ARP on all members, can that setting be read?
 
-A switch that is off is an expectation that is not met, and is reported with those.
+A setting that is off is reported with the profile's other unmet expectations.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from nodetriage.facts.node import Node
 
 
 def switches(node: Node) -> dict[str, Setting]:
-    """Those of the RDMA bonds, or the one for the whole kernel."""
+    """Return each RDMA bond's setting, or else the kernel-wide setting."""
     names = [bond.label for bond in node.bonds if bond.rdma_device]
     return {name: switch for name in names if (switch := node.arp_broadcast.get(name) or node.arp_broadcast.get("all"))}
 

@@ -80,12 +80,12 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def bonds_in_use(node: Node) -> list[Bond]:
-    """Loading the bonding module makes an empty bond0 that nobody uses."""
+    """Return the bonds, except empty ones: loading the bonding module creates an unused bond0."""
     return [bond for bond in node.bonds if bond.members or bond.rdma_device or not _known_empty(bond, node)]
 
 
 def _is_side_bond(bond: Bond, node: Node) -> bool:
-    """Known to be no rail: it has no RDMA on a whole node, or stands beside a set of rails."""
+    """Whether the bond is known not to be a rail: it has no RDMA on a whole node, or is outside a full set of rails."""
     if bond.rdma_device is None:
         return node.whole
     found = rails(node)
@@ -147,7 +147,7 @@ def _state(bond: Bond, node: Node) -> Iterator[Result]:
 
 def _speeds(bond: Bond) -> Iterator[Finding]:
     members = [member for member in bond.members if member.up and member.speed]
-    # A slower standby can be meant.
+    # A slower standby member may be intended.
     if len({member.speed for member in members}) > 1 and "backup" not in (bond.mode or ""):
         speeds = series(
             tr("{member} at {speed:g} Gb/s", member=member.name, speed=(member.speed or 0) / 1000) for member in members
@@ -186,7 +186,7 @@ def _against_siblings(bond: Bond, bonds: list[Bond], node: Node) -> Iterator[Fin
             size=size,
         )
         yield ONE_MEMBER.finding(bond.label, title, evidence, drain=True)
-    # Only among enough bonds on the same model of card is a difference no matter of design.
+    # A difference may be by design, unless enough bonds use the same model of card.
     alike = [other for other in siblings if _card_model(other, node) == _card_model(bond, node) is not None]
     if len(alike) < SMALLEST_FABRIC - 1:
         return

@@ -1,4 +1,4 @@
-"""Has every RDMA card its RDMA device? One that is missing has no port that could read down."""
+"""Does every RDMA card have its RDMA device? A missing device has no port that could show as down."""
 
 from collections.abc import Iterator
 
@@ -70,7 +70,10 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _without_driver(functions: list[PciDevice], node: Node) -> Iterator[Result]:
-    """One or two cards may well serve as plain Ethernet. With the driver loaded, the devices are in pods."""
+    """Report that mlx5_ib is not loaded.
+
+    One or two cards may serve as plain Ethernet. If the driver is loaded, the devices have been moved into pods.
+    """
     cards, modules = {_card(device): device for device in functions}, node.host.modules
     is_mlx5 = all(device.driver in (None, "mlx5_core") for device in functions)
     unloaded = modules and modules.loaded and not modules.find("mlx5_ib") and not node.host.in_container
@@ -133,7 +136,7 @@ def _dead(functions: list[PciDevice], node: Node) -> Iterator[Finding]:
 
 
 def _gone(functions: list[PciDevice], node: Node) -> Iterator[Finding]:
-    """Only where every card on the bus is accounted for: one may have been lent to a guest or a pod."""
+    """Report a missing card, but only if every card on the bus is accounted for: a guest or a pod may have one."""
     found, served = rails(node), names_of(node.rdma_ports, node)
     models = {node.pci[port.bus_id].device for port in found if port.bus_id in node.pci}
     alike = [device for device in node.pci.values() if device.is_rdma_card and device.device in models]

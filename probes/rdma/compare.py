@@ -1,4 +1,4 @@
-"""What the fabric probes share: finding the odd ones among siblings, and telling rails by any of their names."""
+"""Shared by the RDMA probes: finding outliers among siblings, and recognising rails by any of their names."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
@@ -16,7 +16,7 @@ V = TypeVar("V", bound=Hashable)
 
 
 def odd_ones(values: Mapping[K, V]) -> tuple[V | None, list[K]]:
-    """The value of the majority, and those that have another. None where a difference may be by design."""
+    """Return the majority's value and the outliers. The value is None if a difference may be by design."""
     if len(values) < SMALLEST_FABRIC:
         return None, []
     usual, times = Counter(values.values()).most_common(1)[0]
@@ -36,7 +36,7 @@ def unused_names(node: Node) -> set[str]:
 
 
 def lost_ports(node: Node) -> list[str]:
-    """Those that were active at an earlier check, and are gone. A port that was renamed leaves as many as before."""
+    """Return ports that were active at an earlier check and are gone. A renamed port keeps the count, so is ignored."""
     present = {port.label for port in node.rdma_ports}
     for sample in node.earlier_samples:
         # Only the counters of active RDMA ports are in this group.
@@ -52,13 +52,13 @@ def _uncounted(node: Node) -> set[str]:
 
 
 def aliases(name: str, node: Node) -> list[str]:
-    """Every name of the port that has this one, so that findings from different tools fold together."""
+    """Return every name of the port called `name`, so that findings from different tools can be grouped."""
     ports = [port for port in node.rdma_ports if name in names_of([port], node)]
     return list(dict.fromkeys([name, *(each for port in ports for each in (port.label, port.netdev) if each)]))
 
 
 def without_extra(node: Node, source: str, command: str, part: str | None) -> Iterator[Skipped]:
-    """For a reading that needs a tool or root, and so must not make a healthy node unknown."""
+    """Skip a reading that needs a tool or root, since its absence must not make a healthy node unknown."""
     summary = node.source(source)
     if not node.whole:
         yield Skipped(tr("no {command} was given", command=command))

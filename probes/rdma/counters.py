@@ -1,4 +1,4 @@
-"""Do the error counters of the RDMA ports grow? Damage on a link is kept apart from loss and from congestion."""
+"""Do the RDMA ports' error counters grow? Link errors, packet loss and congestion are reported separately."""
 
 from collections.abc import Iterator
 
@@ -83,7 +83,7 @@ def _name(counter: Counter) -> str:
 
 
 def _limits(counter: Counter, node: Node) -> list[float]:
-    """The rate, and the growth within the window, from which it counts."""
+    """Return a counter's thresholds: its rate, and its growth within the window."""
     known = port_counters()[_name(counter)]
     return [node.profile.threshold(name) if name else 0 for name in (known.per_minute, known.at_least)]
 
@@ -140,7 +140,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _is_full(counter: Counter, node: Node) -> bool:
-    """On Ethernet, the interface's counters go on counting."""
+    """Whether the counter is stuck at its maximum. That is harmless on Ethernet, where the interface also counts."""
     bits = port_counters()[_name(counter)].bits
     on_ethernet = any(port.label == counter.device and port.link_layer == "Ethernet" for port in node.rdma_ports)
     return bits is not None and counter.value == 2**bits - 1 and not on_ethernet
@@ -154,7 +154,10 @@ def _filled_fast(counter: Counter, node: Node) -> bool:
 
 
 def _full(counters: list[Counter], node: Node) -> Iterator[Finding]:
-    """A link that was seen to fill its counter keeps its drain, although the growth has had to stop."""
+    """Report saturated counters.
+
+    A link that was seen to fill its counter still drains, although it can no longer grow.
+    """
     for label in dict.fromkeys(counter.device for counter in counters):
         own = [counter for counter in counters if counter.device == label]
         device, _, port = label.partition(":")

@@ -117,7 +117,7 @@ def _card(address: str | None, node: Node) -> str:
 
 
 def _unresolved(node: Node, kind: str, *cures: str) -> dict[str | None, list[Event]]:
-    """By card, the events that no cure follows in their log."""
+    """Return, by card, the events that no recovery follows in their log."""
     open_: dict[tuple[str | None, str], list[Event]] = {}
     for event in recent(node, kind, *cures):
         if event.kind == kind:
@@ -149,7 +149,7 @@ def _firmware(node: Node) -> Iterator[Finding]:
 
 
 def _health_reports(node: Node) -> Iterator[Finding]:
-    """Those that the firmware rates below an error, and those of older drivers, which print no severity."""
+    """Report health events that the firmware rates below an error, or that older drivers log with no severity."""
     crashed = {event.device for event in recent(node, "nic-firmware")}
     for address, found in grouped(recent(node, "nic-health"), lambda event: event.device).items():
         if address in crashed:

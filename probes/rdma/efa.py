@@ -1,4 +1,4 @@
-"""Has an EC2 instance all its EFA devices, and can they reach GPU memory? An EFA port always reads ACTIVE."""
+"""Does an EC2 instance have all its EFA devices, and can they reach GPU memory? An EFA port always reads ACTIVE."""
 
 from collections.abc import Iterator
 
@@ -81,7 +81,7 @@ def _unbound(on_bus: list[PciDevice]) -> Iterator[Finding]:
                 "Run `sudo modprobe efa` and read its error. After a kernel update, run AWS's EFA installer again."
             ),
             devices=addresses,
-            drain=False,  # an image without the EFA software serves jobs on one node
+            drain=False,  # without the EFA software, single-node jobs still run
         )
     elif dead:
         title = tr(
@@ -94,7 +94,7 @@ def _unbound(on_bus: list[PciDevice]) -> Iterator[Finding]:
 
 
 def _too_few(on_bus: list[PciDevice], known: InstanceType, node: Node) -> Iterator[Finding]:
-    """None, or an even share such as 8 of 32, was chosen at launch. Nobody chooses 31 of 32."""
+    """Report missing EFA devices. Zero, or an even share such as 8 of 32, was chosen at launch; 31 of 32 was not."""
     number = len(on_bus)
     if number >= known.devices or (number and node.profile.expect.rails == number):
         return

@@ -90,7 +90,7 @@ def _addresses(ports: list[RdmaPort], node: Node) -> Iterator[Finding]:
                 "{port} has no IP address, unlike the other rails, so its GIDs are all link-local", port=port.label
             )
             quotes = _quotes(port)
-            # A port without a cable has link-local GIDs too, and show_gids does not tell.
+            # A port without a cable has link-local GIDs too, and show_gids does not show the difference.
             in_use = is_up(port, node) or len(ports) in (8, 16)
             yield NO_ADDRESS.finding(
                 port.label,

@@ -16,7 +16,7 @@ from nodetriage.probes.logged import ends, events
 _DMA_BUF_KERNEL = (5, 12)  # Source: NVIDIA GPU Operator, GPUDirect RDMA
 # In public lsmod output the proprietary module has had 34 MB or more since 460, and the open one under 20.
 _PROPRIETARY_BYTES = 30_000_000
-# Slower cards are management or storage NICs. Our own line: training fabrics start at 100 Gb/s.
+# Slower cards are management or storage NICs. Our own threshold: training fabrics start at 100 Gb/s.
 _FABRIC_RATE = 100
 
 NOT_LOADED = Code(
@@ -52,7 +52,7 @@ SYMBOLS = Code(
     source="NVIDIA/gpu-operator issue 2868",
     severity="warning",
     owner="node-software",
-    fix="peermem-load",  # the log line stays after a rebuild, and only loading tells
+    fix="peermem-load",  # the log line stays after a rebuild, so only loading the module shows if it works
 )
 DMA_BUF = Code(
     name="gpudirect-by-dma-buf",
@@ -117,9 +117,9 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def dma_buf_serves(node: Node) -> bool | None:
-    """None if the kind of kernel module is not known."""
+    """Whether DMA-BUF can provide GPUDirect RDMA. None if the kind of kernel module is unknown."""
     kernel = tuple(int(part) for part in re.findall(r"\d+", node.host.kernel or "")[:2])
-    # Red Hat's 4.18 has DMA-BUF for RDMA backported or not by release, so only the version is trusted.
+    # Only some releases of Red Hat's 4.18 backport DMA-BUF for RDMA, so we go by the kernel version alone.
     old_gpu = any(gpu.generation and not at_least(gpu.generation, "Turing") for gpu in node.gpus)
     if old_gpu or (kernel and kernel < _DMA_BUF_KERNEL):
         return False

@@ -45,7 +45,7 @@ CODES = (LACP_SPLIT, NO_PARTNER, HASH_POLICY)
 def negotiation(bond: Bond) -> Iterator[Finding]:
     up = [member for member in bond.members if member.up]
     drain = bond.rdma_device is not None
-    # The port states are the present; a churn state can outlast its cause.
+    # The port states are current, while a churn state can outlast its cause.
     silent = [member for member in up if member.no_partner or (member.churned and not member.in_step)]
     stalled = [member for member in up if member.in_step is False]
     aggregators = {member.aggregator for member in up} - {None}

@@ -55,7 +55,7 @@ def check(node: Node) -> Iterator[Result]:
     if cut := [port.label for port in ports if port.state_expected and port.state is None]:
         yield Unreadable(tr("the state of {ports} is not shown", ports=series(cut, 4)))
     found = rails(node)
-    # INIT has a cable and a trained link, so it is no spare.
+    # A port in INIT has a cable and a trained link, so it is not a spare.
     waiting = [p for p in ports if p.state in ("INIT", "ARMED") and (p in found or not p.virtual_function)]
     down = [port for port in ports if is_up(port, node) is False and port not in waiting]
     in_use = {port for similar in sibling_sets(node) for port in similar}
@@ -90,7 +90,7 @@ def _waiting(ports: list[RdmaPort], found: list[RdmaPort]) -> Finding:
 
 def _all_down(down: list[RdmaPort], node: Node) -> Iterator[Finding]:
     found = rails(node)
-    # A workstation's card is often not cabled. Saved output is given because that port matters.
+    # A workstation's card is often not cabled. But a user who pastes a port's output is asking about that port.
     if not found or not all(port in down and port.state for port in found) or (node.whole and len(node.gpus) < 2):
         return
     if node.whole and len(found) < SMALLEST_FABRIC and not any(is_bonded(port, node) for port in found):
@@ -112,7 +112,7 @@ def _all_down(down: list[RdmaPort], node: Node) -> Iterator[Finding]:
 
 
 def _only_port(node: Node) -> Iterator[Finding]:
-    """As in a pod, which has no spare. An IPoIB interface that is down still proves nothing."""
+    """Report the only port if it is down, as in a pod, which has no spare. A down IPoIB interface proves nothing."""
     port = node.rdma_ports[0] if len(node.rdma_ports) == 1 and not (node.whole or node.bonds) else None
     if port and not port.state and _interface_is_down(port, node) and not (port.netdev or "").startswith("ib"):
         yield DOWN.finding(
@@ -134,7 +134,7 @@ def _only_port(node: Node) -> Iterator[Finding]:
 
 
 def _given_ports(down: list[RdmaPort], node: Node) -> Iterator[Finding]:
-    """What a container was given is no spare, unless it was given a working port too."""
+    """Report a container whose RDMA ports are all down. They are not spares unless it also has a working port."""
     given = [port for port in node.rdma_ports if port.device_file]
     if len(node.rdma_ports) == 1 and node.rdma_ports[0].virtual_function:
         given = node.rdma_ports

@@ -42,7 +42,7 @@ _SETTINGS: dict[str, Callable[[Qos], str | None]] = {
 
 
 def check(node: Node) -> Iterator[Result]:
-    # Of one interface before and after a change, the later counts.
+    # If an interface is shown before and after a change, the later output counts.
     found = list({qos.interface or qos.quote: qos for qos in rail_qos(node)}.values())
     if not found:
         has_roce = any(port.link_layer == "Ethernet" for port in node.rdma_ports)

@@ -42,7 +42,7 @@ ARP_FLUX = Code(
 
 
 def rails(node: Node) -> list[Interface]:
-    """The interfaces of RoCE ports that have an address. One in a VRF has routes of its own."""
+    """Return the RoCE interfaces that have an address, except those in a VRF, which has its own routes."""
     names = {
         name
         for port in node.rdma_ports

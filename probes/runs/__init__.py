@@ -1,1 +1,1 @@
-"""What a job or a benchmark printed while it ran."""
+"""Checks of what a job or a benchmark printed while it ran."""

@@ -1,4 +1,4 @@
-"""This folder's probes, in their order."""
+"""The probes of this folder, in order."""
 
 from nodetriage.diagnose.probe import Probe
 from nodetriage.probes.runs import dcgm, errors, hccl_test, nccl, nccl_tests, perftest

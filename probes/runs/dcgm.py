@@ -60,7 +60,7 @@ _LINK_OWNER = lazy(r"GPU(\d{1,3}).sNvLink")
 
 
 def meanings(message: str) -> list[Signature]:
-    """DCGM breaks its lines within words, so the message and the patterns are compared without spaces."""
+    """Match a message against the signatures, ignoring spaces, because DCGM breaks its lines within words."""
     listed = (each for each in bundled("dcgm").signature if each.log == "dcgmi")
     return [each for each in listed if re.search(compiled(each).pattern.replace(" ", ""), message, re.IGNORECASE)]
 
@@ -94,7 +94,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _links_down(results: list[DcgmResult], evidence: list[Quote], node: Node) -> Iterator[Result]:
-    """DCGM does not know which links should be up. The check of NVLinks does, given the GPU's model and links."""
+    """Report links that DCGM calls down. It does not know which should be up, so the NVLink probe decides if it can."""
     named = {int(index) for result in results for index in _LINK_OWNER.findall(result.message)}
     gpus = [gpu for gpu in node.gpus if gpu.index in named]
     known = bool(named) and len(gpus) == len(named)

@@ -19,12 +19,12 @@ from nodetriage.probes.runs.warnings import only_warnings
 _EXCEPTION = lazy(r"[\w.]{1,100}(?:Error|Exception): ")
 _SHORT_PASTE = 20  # lines
 _FAILURES = ("cause", "symptom", "ending")
-# What each role is to the job's other errors. resources.toml says which of these can follow from which.
+# The stage that each role has among a job's errors. resources.toml says which stages can follow from which.
 _STAGES = {"cause": "job.error", "suspect": "job.error", "symptom": "job.symptom", "ending": "job.ending"}
 
 
 def has_failed(node: Node, source: str) -> bool:
-    """This file shows why its run has no result."""
+    """Whether this file has an error that explains why its run has no result."""
     return any(seen.quotes[0].source == source and _is_failure(seen) for seen in sightings(node))
 
 
@@ -35,13 +35,13 @@ def _is_failure(seen: Sighting) -> bool:
 
 
 def _in_order(found: list[Sighting]) -> list[Sighting]:
-    """By the clock if all have one, since the logs of several ranks are often joined end to end."""
+    """Sort by time if all lines have one, since the logs of several ranks are often concatenated."""
     timed = all(seen.time for seen in found)
     return sorted(found, key=lambda seen: (seen.time if timed else "", seen.quotes[0].line))
 
 
 def _standing(file: list[Sighting]) -> list[Sighting]:
-    """A suspect counts if it came before the first failure, and a program's own bug if other ranks then failed."""
+    """Return the errors that count: a suspect before the first failure, and a program's bug if other ranks then failed."""
     ordered = _in_order([seen for seen in file if not (seen.survived or seen.past) and seen.signature.role in KNOWN])
     first = next((at for at, seen in enumerate(ordered) if _is_failure(seen)), None)
     ended = max((seen.quotes[-1].line for seen in file if seen.is_leftover and _is_failure(seen)), default=0)
@@ -64,7 +64,8 @@ def _leftovers(
     left = unexplained([seen for seen in file if not (seen.of_the_system or seen in standing)], node, earlier)
     source, ended, stage = file[0].quotes[0].source, any(map(_is_failure, file)), "job.unexplained"
     if standing or any(each.is_fault and quote.source == source for each in earlier for quote in each.evidence):
-        # Beside known errors, only a library's error or an exception adds anything, and only before the symptoms.
+        # Beside known errors, an unknown line matters only if it is a library's error or an exception that precedes the
+        # symptoms.
         start = min((seen.quotes[0].line for seen in standing), default=0)
         has_cause = not standing or any(_STAGES[seen.signature.role] == "job.error" for seen in standing)
         telling = ("other", "error") if all(seen.signature.role == "ending" for seen in standing) else ("other",)
@@ -110,7 +111,7 @@ def _is_late(result: Result) -> bool:
 
 
 def _closing_clue(node: Node) -> Clue | None:
-    """Whoever pastes a few lines and stops at this one took it for the trouble."""
+    """Return the clue that ends a short paste. The user who stopped there took it for the problem."""
     for clue in node.runs.clues:
         document = node.documents.get(clue.quote.source)
         is_short = document and document.line_number(len(document.lines) - 1) <= _SHORT_PASTE

@@ -14,7 +14,7 @@ from nodetriage.knowledge.gpu_models import gpu_model
 from nodetriage.knowledge.profile import LoadProfile
 from nodetriage.probes.runs.hardware import gpu_names, link_rates, nvlinks_between_all
 
-# The others depend on the job's layout more than on its links.
+# The other collectives depend more on the job's layout than on its links.
 _RING_COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter")
 _SMALL_BOARD = 4  # its GPUs are wired to each other, with a third of the links for each peer
 _RATIO_TOLERANCE = 0.02
@@ -30,14 +30,14 @@ def _ratio(row: CollectiveRow) -> float:
 
 
 def _is_ring(run: CollectiveRun, peak: CollectiveRow) -> bool:
-    """Between two ranks an unnamed collective will do: all of them then send one stream each way."""
+    """Whether the run uses a ring. With two ranks an unnamed collective counts, as all send one stream each way."""
     return run.collective in _RING_COLLECTIVES or (
         run.collective is None and abs(_ratio(peak) - 1) < _RATIO_TOLERANCE and len(run.ranks) <= 2
     )
 
 
 def _lists_every_rank(run: CollectiveRun, peak: CollectiveRow) -> bool:
-    """The ratio of the two bandwidths gives the number of ranks away."""
+    """Whether the header lists every rank. The ratio of the two bandwidths reveals the number of ranks."""
     ranks = len(run.ranks)
     factor = 1 if run.collective in ("all_gather", "reduce_scatter") else 2
     # The bandwidths are printed with two decimals.
@@ -83,7 +83,7 @@ def _on_network(node: Node, run: CollectiveRun, log: NcclLog, known: Reference |
 
 
 def _profile_key(node: Node, run: CollectiveRun) -> str | None:
-    """A profile's figures are for all_reduce, with large messages, over every GPU of each node."""
+    """Return the profile's key for this run. Its figures assume all_reduce, large messages and every GPU of a node."""
     if run.collective != "all_reduce" or not run.peak or max(run.rows) < rules().full_size:
         return None
     gpus = len(node.gpus) or node.profile.expect.gpus or 1
@@ -93,7 +93,7 @@ def _profile_key(node: Node, run: CollectiveRun) -> str | None:
 
 
 def hccl_profile_key(node: Node, run: HcclRun) -> str | None:
-    """The same for hccl_test, which without -p takes every chip of a node."""
+    """Return the profile's key for a run of hccl_test, which uses every chip of a node unless given -p."""
     chips = len(node.npus) or node.profile.expect.npus or run.per_host
     if not (chips and run.rank_count and run.bus_factor and run.is_usual and run.fills_the_links):
         return None
@@ -103,7 +103,7 @@ def hccl_profile_key(node: Node, run: HcclRun) -> str | None:
 
 
 def reached(node: Node) -> LoadProfile:
-    """What a baseline's own runs set as the mark."""
+    """Return the bandwidths that a baseline's own runs reached, as the target for other nodes."""
     keyed = [(_profile_key(node, run), run) for run in node.runs.collectives]
     keyed += [(hccl_profile_key(node, run), run) for run in node.runs.hccl_tests]
     sound = [(key, run.peak) for key, run in keyed if run.finished and not run.wrong]
@@ -111,7 +111,7 @@ def reached(node: Node) -> LoadProfile:
 
 
 def expected(node: Node, run: CollectiveRun, peak: CollectiveRow) -> Expectation | str:
-    """Or the reason why there is no expectation."""
+    """Return the expected bandwidth, or the reason why there is none."""
     source, largest = run.quote.source, max(run.rows)
     names = list({rank.gpu for rank in run.ranks.values()}) or gpu_names(node, source)
     model = gpu_model(names[0]) if len(names) == 1 else None

@@ -8,13 +8,13 @@ from nodetriage.knowledge.gpu_models import GpuModel, gpu_model
 
 
 def gpu_names(node: Node, source: str) -> list[str]:
-    """Those that nccl-tests lists in the same file, or else the node's."""
+    """Return the GPU names that nccl-tests lists in the same file, or else the node's."""
     listed = [rank.gpu for run in node.runs.collectives if run.quote.source == source for rank in run.ranks.values()]
     return list(dict.fromkeys(filter(None, listed or (gpu.name or "" for gpu in node.gpus))))
 
 
 def gpu_models(node: Node, source: str) -> list[GpuModel]:
-    """Empty unless all are known."""
+    """Return the GPU models, or an empty list unless all are known."""
     models = [gpu_model(name) for name in gpu_names(node, source)]
     return [model for model in models if model] if all(models) else []
 
@@ -39,7 +39,7 @@ def bond_of(node: Node, device: str) -> Bond | None:
 
 
 def link_rates(node: Node, device: str) -> list[float]:
-    """In Gb/s, for each link that can carry this RDMA device's traffic. Empty if that is not known."""
+    """Return the Gb/s of each link that can carry this RDMA device's traffic. Empty if unknown."""
     bond = bond_of(node, device)
     members = [member for member in bond.members if member.up] if bond else []
     if bond and "backup" in (bond.mode or ""):

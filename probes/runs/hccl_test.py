@@ -1,4 +1,4 @@
-"""Did hccl_test give right results, at the speed of the hardware?"""
+"""Did hccl_test give correct results, at the speed of the hardware?"""
 
 from collections.abc import Iterator
 
@@ -49,7 +49,7 @@ _LANE_GIGABITS = 56  # Source: hicann/driver, npu-smi
 
 
 def expected(node: Node, run: HcclRun) -> Expectation | str:
-    """Or the reason why there is no expectation."""
+    """Return the expected bandwidth, or the reason why there is none."""
     if run.collective is None or run.rank_count is None:
         return tr("its mpirun command is missing, which alone tells the collective and the number of ranks")
     if not run.bus_factor or not run.is_usual:

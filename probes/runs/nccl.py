@@ -127,7 +127,7 @@ def _sockets(node: Node, log: NcclLog) -> Iterator[Finding]:
 
 
 def _gpudirect(node: Node, log: NcclLog) -> Iterator[Finding]:
-    # Two lines, since one may be cut short.
+    # Require two lines, since one may be cut short.
     staged = {host: each for host, each in log.receivers.items() if each.staged > 1 and not each.direct}
     if not staged or not _spans_nodes(log):
         return
@@ -194,7 +194,10 @@ def _used(log: NcclLog) -> Finding:
 
 
 def _calls_differ(log: NcclLog) -> Iterator[Finding]:
-    """A communicator has another address in each process, so this is sure only where each has one."""
+    """Report ranks in different calls.
+
+    Each process needs exactly one communicator, since addresses differ by process.
+    """
     calls = [call for by_communicator in log.last_calls.values() for call in by_communicator.values()]
     if len(calls) != len(log.last_calls) or len({call.ranks for call in calls}) != 1 or len(calls) > calls[0].ranks:
         return
@@ -214,7 +217,7 @@ def check(node: Node) -> Iterator[Result]:
     logs = [log for log in node.runs.nccl_logs if log.verbose or log.notes]
     if not logs:
         yield Skipped(tr("no log of a job with NCCL_DEBUG=INFO was given"))
-    # The ranks of one job may each have a file, and all say the same.
+    # Each rank of a job may have its own file, and all of them say the same.
     findings: dict[tuple[str, str, str], Finding] = {}
     for log in logs:
         source = log.quote.source

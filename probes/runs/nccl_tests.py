@@ -1,4 +1,4 @@
-"""Did nccl-tests give right results, at the speed of the hardware?"""
+"""Did nccl-tests give correct results, at the speed of the hardware?"""
 
 from collections.abc import Iterator
 
@@ -107,7 +107,7 @@ def check(node: Node) -> Iterator[Result]:
             yield UNCONNECTED.finding(source, title, [run.quote, run.finished])
         elif run.peak:
             yield _speed(node, run, run.peak)
-        # Processes without MPI print their headers into each other, so only the last one's rows are sure to follow.
+        # Without MPI, processes interleave their headers, so only the last header is sure to have rows after it.
         elif not has_failed(node, source) and (source not in with_rows or _is_last(node, run)):
             yield Unreadable(
                 tr("nccl-tests shows no result in {source}: it hung, or the output is cut short", source=source)
@@ -119,7 +119,7 @@ def _ends_twice(run: CollectiveRun) -> bool:
 
 
 def _goes_on_after_the_end(node: Node, run: CollectiveRun) -> bool:
-    """A new run begins with a header. The last rows of a second copy follow the first copy's closing lines at once."""
+    """Whether these rows belong to a second copy of a run: they follow its closing lines with no new header."""
     first = next(iter(run.rows.values()), None)
     return (
         first is not None

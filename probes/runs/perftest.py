@@ -53,7 +53,7 @@ NO_TRAFFIC = Code(
 
 
 def _expected(node: Node, run: PerftestRun) -> tuple[float, str] | str:
-    """In Gb/s with its basis, or the reason why there is no expectation."""
+    """Return the expected Gb/s and its basis, or the reason why there is no expectation."""
     device = run.device or ""
     if max(run.rows) < _FULL_SIZE:
         return tr("its messages are too small to fill the link")

@@ -1,4 +1,4 @@
-"""What to say of a paste that holds warnings and no error."""
+"""Reports a paste that has warnings but no error."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Message sizes as people say them."""
+"""Formats message sizes for people."""
 
 _UNITS = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 

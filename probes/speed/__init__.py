@@ -47,7 +47,7 @@ SLOWED = Code(
 
 
 def check(first: Node) -> Iterator[Result]:
-    # Each node has the job's own files, and only its own share of a file that also shows a machine.
+    # Each node has all of the job's own files, but only its part of a file that also shows a machine.
     speed = max((node.runs.speed for node in (first, *first.peers)), key=_size)
     if not speed:
         yield Skipped(tr("no step times or timers of a job were given"))
@@ -68,7 +68,7 @@ def _size(speed: Speed) -> int:
 
 
 def _to_judge(speed: Speed) -> list[Series]:
-    """Where a file tells step times with the batch size, its other figures know less."""
+    """Keep each file's best kind of series. Step times with a batch size say more than rates or progress bars."""
     ordered = best_first(speed.series)
     best = {each.steps[0].quote.source: (each.is_bar, each.rate) for each in reversed(ordered)}
     return [each for each in ordered if best[each.steps[0].quote.source] == (each.is_bar, each.rate)]
@@ -96,7 +96,10 @@ def _short(host: str) -> str:
 
 
 def _device(rank: Rank, node: Node | None) -> str | None:
-    """A job numbers only the GPUs that it sees, so the node's own number for the address is the better one."""
+    """Name a rank's GPU.
+
+    Prefer the node's own number for its address, since a job numbers only the GPUs that it sees.
+    """
     gpu = accelerator(node, rank.bus_id) if node else None
     return gpu.label if gpu else None if rank.device is None else f"GPU{rank.device}"
 
@@ -119,7 +122,7 @@ def _straggler(slow: Stragglers, slowed: Slowdown | None, table: RankTable, firs
         detail=detail,
         devices=devices,
     )
-    # A fault of a machine that is known to be another one explains nothing.
+    # A fault on a machine that is known to be a different host explains nothing.
     unnamed = [node for node in (first, *first.peers) if node.kubernetes.host is None]
     may_be_its = bool(unnamed) if hosts else not first.peers
     return structs.replace(

@@ -1,4 +1,7 @@
-"""From NCCL Inspector's times: a collective ends for all together, so it is shortest for the one who came last."""
+"""Finds late ranks in NCCL Inspector's times.
+
+A collective ends for all at once, so the last to arrive has the shortest.
+"""
 
 from collections import Counter
 
@@ -17,7 +20,7 @@ _SHORTER = 0.5
 
 
 def _late_and_waiting(calls: list[dict[_Process, Timed]]) -> tuple[set[_Process], set[_Process]]:
-    """Of one communicator. Small calls between the large ones show no wait, and do not count."""
+    """Return the late and the waiting processes of one communicator. Small calls show no wait, and are ignored."""
     late: Counter[_Process] = Counter()
     uneven = 0
     for call in calls:
@@ -32,7 +35,7 @@ def _late_and_waiting(calls: list[dict[_Process, Timed]]) -> tuple[set[_Process]
 
 
 def _rank_of(process: _Process, speed: Speed, table: RankTable) -> int | None:
-    """A record holds the rank in its communicator, which is that of the job only in one that has them all."""
+    """Return a process's rank in the job. A record's rank equals it only in a communicator that has all ranks."""
     for rank in table.ranks.values():
         if rank.pid == process[1] and (rank.host or "").partition(".")[0] == process[0].partition(".")[0]:
             return rank.number
@@ -41,7 +44,7 @@ def _rank_of(process: _Process, speed: Speed, table: RankTable) -> int | None:
 
 
 def latecomers(speed: Speed, table: RankTable) -> Stragglers | None:
-    """One that is late because it waited in another communicator is not to blame."""
+    """Find the ranks that arrive late. A rank that is late because it waited in another communicator is not blamed."""
     communicators: dict[str, dict[tuple[str, int], dict[_Process, Timed]]] = {}
     for process, records in speed.collectives.items():
         for each in (each for each in records if each.call[0] in _NEEDS_ALL):
@@ -58,7 +61,7 @@ def latecomers(speed: Speed, table: RankTable) -> Stragglers | None:
     first = blamed[0]
     calls = [call for call in shown[first] if first in call]
     calls.sort(key=lambda call: max(each.seconds for each in call.values()) - call[first].seconds)
-    call = calls[len(calls) * 7 // 8]  # one with a wait, but not the longest
+    call = calls[len(calls) * 7 // 8]  # quote a call with a wait, but not the longest
     others = [each for process, each in call.items() if process not in shown] or list(call.values())
     theirs = quantile([each.seconds for each in others])
     says = tr(

@@ -10,7 +10,7 @@ from nodetriage.facts.speed import Series, Step
 
 # Our own margins.
 _FEWEST = 5  # lines on each side: a checkpoint or an evaluation delays one or two
-_STEADY = 0.15  # of the usual cost, between its quartiles
+_STEADY = 0.15  # the largest interquartile range, as a share of the usual cost
 _LONGER_SEQUENCES = 1.05
 _LASTS, _BAR_LASTS = 10, 120  # seconds
 
@@ -24,7 +24,10 @@ class Slowdown(Struct, frozen=True):
 
     @property
     def is_exact(self) -> bool:
-        """As exact as the log is. Of a large one, the lines between the two may have been left out."""
+        """Whether the step is as exact as the log allows.
+
+        In a large log, the lines around it may have been left out.
+        """
         interval = min(later.number - step.number for step, later in pairwise(self.series.steps))
         return self.first_slow.number - self.last_fast.number <= _FEWEST * interval
 
@@ -38,7 +41,7 @@ def quantile(values: Sequence[float], share: float = 0.5) -> float:
 
 
 def last_stretch(series: Series) -> list[Step]:
-    """The steps at the last batch size that was held for long, after the warm-up."""
+    """Return the steps of the last batch size that was held for long, without the warm-up."""
     stretches = [list(steps) for _, steps in groupby(series.steps, key=lambda step: step.batch)]
     steps = next((each for each in reversed(stretches) if len(each) >= 2 * _FEWEST), stretches[-1])
     settled = quantile([step.cost for step in steps[: 4 * _FEWEST]], 0.25) * (1 + _STEADY)
@@ -46,7 +49,7 @@ def last_stretch(series: Series) -> list[Step]:
 
 
 def _best_cut(levels: Sequence[float]) -> int | None:
-    """Where the mean rises most surely."""
+    """Return the index at which the mean rises most significantly."""
     sums, size = [0.0, *accumulate(levels)], len(levels)
 
     def rise(at: int) -> float:
@@ -56,7 +59,7 @@ def _best_cut(levels: Sequence[float]) -> int | None:
 
 
 def _cuts(steps: Sequence[Step]) -> Iterator[int]:
-    """A job may have slowed twice, and then the first time counts."""
+    """Yield the points at which the job may have slowed, earliest first, since it may have slowed twice."""
     costs = [step.cost for step in steps]
     levels = [log(quantile(costs[max(0, at - 2) : at + 3])) for at in range(len(costs))]
     if (cut := _best_cut(levels)) is not None:
@@ -74,7 +77,10 @@ def _lasts(series: Series, steps: Sequence[Step], cost: float) -> bool:
 
 
 def slowdown(series: Series, factor: float) -> Slowdown | None:
-    """Two levels that lie clearly apart. A cost that drifts, swings or comes back is the job's own doing."""
+    """Find a step between two clearly different speeds.
+
+    A cost that drifts, swings or recovers is due to the job itself.
+    """
     steps = last_stretch(series)
     for cut in _cuts(steps) if len(steps) >= 2 * _FEWEST else ():
         before, after = steps[:cut], steps[cut:]
@@ -90,7 +96,7 @@ def slowdown(series: Series, factor: float) -> Slowdown | None:
             and _lasts(series, after, slow)
             and (not series.is_bar or _lasts(series, before, usual))
         ):
-            # The filter moves the edge by a line where a checkpoint lies next to it.
+            # The median filter moves the edge by a line if a checkpoint is next to it.
             edge = sqrt(usual * quantile(new[:_FEWEST]))
             cut = next((at for at in range(cut - 2, cut + 3) if _is_edge(steps, at, edge)), cut)
             return Slowdown(series, steps[cut - 1], steps[cut], usual, slow)
@@ -102,7 +108,7 @@ def _is_edge(steps: Sequence[Step], at: int, edge: float) -> bool:
 
 
 def best_first(everything: Sequence[Series]) -> list[Series]:
-    """A trainer's own timer before a rate or a bar, and then the one that went furthest."""
+    """Sort a trainer's own timer before a rate or a progress bar, and then the longest series first."""
     return sorted(
         everything, key=lambda each: (each.is_bar, bool(each.rate), each.steps[0].number - each.steps[-1].number)
     )

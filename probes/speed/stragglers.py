@@ -12,7 +12,7 @@ from nodetriage.knowledge.profile import Profile
 from nodetriage.probes.speed.slowdown import Slowdown, quantile
 
 # Our own margins.
-MOSTLY = 0.8  # of the reports, in which a straggler must be slow
+MOSTLY = 0.8  # the share of reports in which a straggler must be slow
 _LATEST, _LATEST_STEPS, _FEWEST_STEPS, _FEWEST_EXTREMES = 5, 10, 5, 3
 _NOTICEABLE = 0.02  # seconds
 _NOTICEABLE_SHARE = 0.05  # of a step
@@ -21,13 +21,13 @@ _ALIKE = 1.15  # one report alone counts only if the other ranks lie this close 
 
 class Stragglers(Struct, frozen=True):
     ranks: list[int]
-    shown_by: str  # a sentence
+    shown_by: str  # the evidence, as a sentence
     evidence: list[Quote]
     hosts: list[str] = []  # where the source names them
 
 
 def _usual(timer: Timer, stages: int) -> dict[int, float]:
-    """For each rank. Megatron-LM numbers its ranks stage by stage, and stages differ in their work."""
+    """Return the usual time for each rank's pipeline stage. Megatron-LM numbers ranks by stage, and stages differ."""
     per_stage = max(1, (max(timer.times) + 1) // stages)
     grouped: dict[int, list[float]] = {}
     for rank, (seconds, _) in timer.times.items():
@@ -42,7 +42,7 @@ def _slow_in(timer: Timer, stages: int, share: float, least: float) -> set[int]:
 
 
 def _may_be_stages(slow: set[int], size: int, is_pipelined: bool) -> bool:
-    """The first stage also embeds, and the last computes the loss."""
+    """Whether the slow ranks may just be the first or last pipeline stage, which also embed or compute the loss."""
     for width in (each for each in range(1 if is_pipelined else 2, size // 2 + 1) if size % each == 0):
         stages = {rank // width for rank in slow}
         if len(stages) * width == len(slow) and stages <= {0, size // width - 1}:
@@ -97,7 +97,7 @@ def _by_timers(timers: list[Timer], speed: Speed, slowed: Slowdown | None, share
 
 
 def _by_extremes(speed: Speed, slowed: Slowdown | None, share: float, clock_share: float) -> Stragglers | None:
-    """Ranks that share a layer wait for each other, so the lowest clock tells which of them it is."""
+    """Find a straggler by its GPU clock, since ranks that share a layer wait for each other and all look slow."""
     latest = speed.extremes[-_LATEST:]
     apart = [each for each in latest if each.slowest * share > each.fastest]
     throttled = [each for each in apart if each.lowest_clock < clock_share * each.highest_clock]
@@ -145,7 +145,7 @@ def _by_name(timers: Sequence[Timer]) -> list[list[Timer]]:
 
 
 def stragglers(speed: Speed, slowed: Slowdown | None, profile: Profile) -> Iterator[Stragglers | None]:
-    """The surest source first."""
+    """Yield the stragglers from each source, most reliable source first."""
     share = profile.threshold("rank_speed_percent") / 100
     yield _by_scores(speed, share)
     if speed.extremes:

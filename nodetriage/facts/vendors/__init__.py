@@ -1,4 +1,4 @@
-"""The makers of accelerators. Each has a file here that shows its own facts as `Accelerator`s."""
+"""The accelerator vendors. Each has a file here that presents its facts as `Accelerator` objects."""
 
 from nodetriage.base.language import translatable
 from nodetriage.facts.accelerator import Accelerator, Kind
@@ -15,12 +15,12 @@ def accelerators(node: Node, kind: Kind | None = None) -> list[Accelerator]:
 
 
 def accelerator(node: Node, name: str | None) -> Accelerator | None:
-    """By its label or its PCI address."""
+    """Find an accelerator by its label or PCI address."""
     return next((each for each in accelerators(node) if name and name in (each.label, each.bus_id)), None)
 
 
 def on_the_bus(node: Node) -> list[PciDevice]:
-    """The accelerators that are this host's to drive, whether or not a driver has them."""
+    """Return the accelerators on the bus that are not passed through, whether or not a driver is bound."""
     own = (device for device in node.pci.values() if not device.passed_through)
     return [device for device in own if any(vendor.owns(device) for vendor in VENDORS)]
 

@@ -9,7 +9,7 @@ from nodetriage.facts.node import Node
 
 
 def _links(gpu: AmdGpu) -> tuple[int, int] | None:
-    """How many are up, and how many down."""
+    """Count the XGMI links that are up and those that are down."""
     row = next((row for row in (gpu.ports, gpu.peers) if row and (row.count("U") or row.count("D"))), None)
     return (row.count("U"), row.count("D")) if row else None
 

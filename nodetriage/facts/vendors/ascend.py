@@ -29,20 +29,20 @@ def part_of(npu: Npu, node: Node) -> str:
 
 
 def _processes(npu: Npu, node: Node) -> list[Process]:
-    """npu-smi cuts names short, and knows neither user nor container."""
+    """Add the host's details to each process, since npu-smi truncates names and shows no user or container."""
     holders = {holder.pid: holder for holder in node.host.npu_holders}
     return [Process(pid, name, holders.get(pid), npu.process_memory.get(pid)) for pid, name in npu.processes or ()]
 
 
 def _sees_all_processes(npu: Npu, node: Node) -> bool:
-    """A container sees only its own, and a chip that is split may serve virtual machines."""
+    """Whether the process list is complete. A container sees only its own, and a split chip may serve VMs."""
     is_split = any(each.vnpus for each in node.partitions if (each.card, each.chip) == (npu.card, npu.chip))
     on_host = node.has_read("host") and not node.host.in_container and bool(node.capture.origin.privileged)
     return npu.processes is not None and on_host and not is_split
 
 
 def _links(npu: Npu, node: Node) -> tuple[str, str]:
-    """Its HCCS links, for a table and in full."""
+    """Describe the chip's HCCS links, in short for a table and in full."""
     answers = (each for each in node.ascend.hccs if chip_of(node.npus, each.card, each.chip) is npu)
     links = next(answers, None)
     lanes, errors = (links.by_port(links.lanes), links.by_port(links.errors)) if links else ({}, {})
@@ -95,7 +95,7 @@ def view(npu: Npu, node: Node) -> Accelerator:
 
 
 def _traits(node: Node) -> Iterator[Trait]:
-    """A board's page may have been saved without the list of chips."""
+    """Yield the firmware of boards whose details were saved without the list of chips."""
     cards = {npu.card for npu in node.npus}
     for board in node.ascend.boards:
         if board.firmware and board.card not in cards:

@@ -85,7 +85,7 @@ SUMMARY = Code(
 
 
 def at_lines(code: Code, what: str, quotes: Iterable[Quote], severity: Severity | None = None) -> Finding:
-    """The title names every line, however few of them the evidence has room for."""
+    """Make a finding whose title lists the lines, since the evidence has room for only a few."""
     listed = list(dict.fromkeys(quotes))
     lines = series((quote.line for quote in listed), 24)
     title = tr_n("Line {lines}: {what}", "Lines {lines}: {what}", len(listed), lines=lines, what=what)

@@ -1,4 +1,4 @@
-"""Has a file each field that its schema asks for, with the right type?"""
+"""Does a file have every field that its schema requires, with the right type?"""
 
 from collections.abc import Callable, Iterator
 

@@ -1,4 +1,4 @@
-"""Do the nodes and items of a numa_config.json fit each other, and the node at hand?"""
+"""Do the nodes and items of a numa_config.json agree with each other, and with this node?"""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ def check(config: ClusterConfig, node: Node) -> Iterator[Finding]:
     yield from _types(config)
     local = [each for each in config.nodes if each["is_local"].value is True] or config.nodes[:1]
     if node.npus and local:
-        # Of several machines, any may be any of the file's nodes.
+        # With several machines in the inputs, this one may be any of the file's nodes.
         entries = config.nodes if node.kubernetes.has_other_hosts else local[:1]
         yield from min(([*_against_the_node(config, each, node)] for each in entries), key=len)
 
@@ -77,12 +77,12 @@ def _types(config: ClusterConfig) -> Iterator[Finding]:
 
 
 def _against_the_node(config: ClusterConfig, local: Json, node: Node) -> Iterator[Finding]:
-    """An item is a card of an inference node, and a chip of any other."""
+    """Compare an entry with this node. An item is a card on an inference node, and otherwise a chip."""
     cards = Counter(npu.card for npu in node.npus)
     by_card = config.schema == "inference" and config.chips_per_item > 1
     size = len(cards) if by_card else len(node.npus)
     items = [*local["item_list"]]
-    # The manual does not say which of a chip's ids an item_id is, so any of them passes.
+    # The manual does not say which chip id `item_id` means, so any of them is accepted.
     ids = {*range(size), *cards, *(npu.physical_id for npu in node.npus)} if len(items) <= size else set(range(size))
     if absent := [item["item_id"] for item in items if item["item_id"].number not in {*ids, None}]:
         what = tr(

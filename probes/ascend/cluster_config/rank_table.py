@@ -1,4 +1,4 @@
-"""Does a rank table give each device one rank and one address, and fit the node at hand?"""
+"""Does a rank table give each device one rank and one address, and match this node?"""
 
 from collections.abc import Iterator
 
@@ -78,7 +78,7 @@ def _devices(config: ClusterConfig) -> Iterator[Finding]:
 
 
 def _against_the_node(config: ClusterConfig, node: Node) -> Iterator[Finding]:
-    """This node is the table's only server, or the one with most of its addresses."""
+    """Compare the table with this node: its only server, or the server that shares most of the node's addresses."""
     addresses = {number: address for number, (address, _) in node.ascend.addresses.items()}
 
     def shared(devices: list[Json]) -> int:

@@ -1,1 +1,1 @@
-"""vNPUs, from the chip to the pod."""
+"""Checks of vNPUs, from the chip to the pod."""

@@ -61,7 +61,7 @@ def check(node: Node) -> Iterator[Result]:
     yield from unread(node)
     if not cluster.nodes:
         yield nothing_to_judge(node, tr("Kubernetes node with NPUs"))
-    # A node that is shown twice is judged as it was shown last.
+    # If a node is shown twice, the later output counts.
     for shown in {each.name or id(each): each for each in cluster.nodes}.values():
         if not shown.reporting:
             yield Unreadable(

@@ -1,4 +1,4 @@
-"""Which chips does the device plugin hold for faulty?"""
+"""Which chips does the device plugin consider faulty?"""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from nodetriage.probes.ascend.vnpu.scope import nothing_to_judge, unread, was_li
 from nodetriage.probes.ascend.wording import on_node
 
 _SOURCE = "Ascend/mind-cluster, the device plugin's API reference and its isHealthy"
-# The other levels ask for a retry, a restart or a reset, which may cure the chip.
+# The other levels ask for a retry, a restart or a reset, which may fix the chip.
 _ISOLATING = {"SeparateNPU", "ManuallySeparateNPU"}
 _HARMLESS = {"NotHandleFault", "NormalNPU"}
 

@@ -72,11 +72,11 @@ def check(node: Node) -> Iterator[Result]:
             yield FLAGS.finding(
                 plugin.label, tr("The device plugin {problems}", problems=series(problems)), [plugin.flags.quote]
             )
-    if not plugins:  # so nothing has replaced a pod that ended
+    if not plugins:  # no pod has replaced one that ended
         ended = [each for each in cluster.workloads if each.role == "plugin" and each.is_over]
         yield from (_down(each, each.state) for each in ended[-1:] if each.state)
     yield from _variant(node)
-    # As a service, or under another name, a plugin still shows by what it advertises.
+    # A plugin that runs as a service, or under another name, still shows in the resources that it advertises.
     if here and was_listed(node, PODS) and not (here.offered or any(each.live for each in plugins)):
         yield _missing(node, here)
     elif not plugins:
@@ -110,7 +110,7 @@ def _variant(node: Node) -> Iterator[Finding]:
     labels = [each.selector.get("accelerator") for each in plugins]
     wanted = {series_of(label.text) if label else None for label in labels}
     if chips and wanted and None not in chips | wanted and chips.isdisjoint(wanted):
-        # The program itself is the same in every variant, and finds out which chip it has.
+        # Every variant has the same program, which detects the chip itself.
         works = bool(here and here.offered)
         yield WRONG_VARIANT.finding(
             "device plugin",

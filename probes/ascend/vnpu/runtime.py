@@ -63,7 +63,7 @@ def check(node: Node) -> Iterator[Result]:
                 engine.name, title, [engine.ascend.quote, *missing], severity=None if matters else "info"
             )
         elif not engine.is_default:
-            # Where the node's engine is not known, the pods may use the other one.
+            # If the node's engine is unknown, the pods may use the other engine.
             yield _not_default(node, engine, needed and bool(in_use or (not node.whole and len(engines) == 1)))
 
 

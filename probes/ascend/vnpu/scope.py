@@ -1,4 +1,4 @@
-"""What the probes of the Kubernetes chain share: what was read, and how this node uses vNPUs."""
+"""Shared by the Kubernetes probes: what was read, and how this node uses vNPUs."""
 
 from collections.abc import Iterator
 
@@ -13,12 +13,12 @@ GUIDE = "Ascend/mind-cluster, static vNPU guide"
 
 
 def was_listed(node: Node, key: str) -> bool:
-    """Read live and in full, so what it lacks is absent."""
+    """Whether this listing was read live and in full, so that anything missing is really absent."""
     return (listing := node.capture.get(key)) is not None and listing.status is Status.OK
 
 
 def unread(node: Node, *keys: str) -> Iterator[Skipped | Unreadable]:
-    """An account that may read its node but not the rest of the cluster, as a kubelet's, is no failure."""
+    """Report listings that were not read. Denied access is only skipped: a kubelet may read just its own node."""
     yield from gaps(node, "kubernetes")
     for listing in filter(None, map(node.capture.get, keys)):
         if listing.reason:

@@ -1,4 +1,4 @@
-"""Are the vNPUs made for containers, and will they be there after a reboot?"""
+"""Are the vNPUs set up for containers, and will they survive a reboot?"""
 
 from collections.abc import Iterator
 

@@ -89,7 +89,7 @@ def _is_absent(node: Node, role: Role) -> bool:
 
 
 def _not_running(node: Node, role: Role, code: Code) -> Iterator[Result]:
-    """One ready replica is enough."""
+    """Report a component that has no ready replica."""
     found = node.kubernetes.with_role(role)
     if not any(each.ready for each in found):
         if failing := [(each, each.state) for each in found if each.is_failing and each.state]:

@@ -104,7 +104,7 @@ def check(node: Node) -> Iterator[Result]:
     for workload in workloads:
         if not workload.live:
             yield from _judge(node, workload)
-    # Somebody's pod says nothing about this node's health, and a busy cluster has many that wait.
+    # A user's pod says nothing about this node's health, and a busy cluster has many pending pods.
     chips = {resources.series_of(npu.name) for npu in node.npus}
     waiting = [each for each in workloads if each.live and (each.unschedulable or each.rejected)]
     for workload in [each for each in waiting if chips & set(map(resources.series_of, each.asks))][:_SHOWN_LIVE]:

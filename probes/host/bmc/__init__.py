@@ -83,7 +83,7 @@ def _advice(code: Code, sign: Sign) -> str | None:
 def check(node: Node) -> Iterator[Result]:
     bmc, source = node.hardware.bmc, node.source("bmc")
     if unread := list(gaps(node, "bmc")):
-        # A virtual machine's BMC is there to turn it off, and knows nothing of the hardware.
+        # A virtual machine's BMC only controls its power, and knows nothing about the hardware.
         yield from (Skipped(each.reason) if node.host.in_vm else each for each in unread)
     elif source and source.status is Status.UNSUPPORTED:
         is_absent = node.host.in_vm or source.reason == NO_BMC

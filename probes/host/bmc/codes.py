@@ -1,4 +1,4 @@
-"""What the BMC can find."""
+"""The finding codes for the BMC."""
 
 from nodetriage.diagnose.finding import Code
 

@@ -1,4 +1,4 @@
-"""Sorts what the BMC's sensors and log say into the present and the past."""
+"""Sorts the BMC's sensor readings and log entries into current and past problems."""
 
 import re
 from collections import Counter
@@ -20,26 +20,26 @@ _PAST = {
     "non-recoverable": translatable("{reading}, past its non-recoverable threshold"),
 }
 _PAST_ANOTHER = translatable("{reading}, past its {level} threshold")
-_STATES = ("danger", "fault", "throttled")  # these last, so a sensor can confirm or end them
+_STATES = ("danger", "fault", "throttled")  # these states persist, so a sensor can confirm or end them
 _COLD_DEGREES = 15
 _FIRST_REAL_TIME = 1.2e9  # in 2008. A clock that has lost its time starts in 1970, 2000 or 2007.
 _CLOCK_SLACK = 15 * 3600  # the firmware sets the BMC's clock at boot, in any time zone
 
 
 class Sign(Struct):
-    """One thing that the BMC says about one part."""
+    """One problem that the BMC reports for one part."""
 
     sensor: str
-    part: str  # its kind
+    part: str  # the kind of part
     means: Meaning
     text: str
     quotes: list[Quote]
-    times: list[float] = []  # of its entries in the log
+    times: list[float] = []  # the times of its log entries
     is_past: bool = False
 
 
 def _states(sensor: Sensor, part: str) -> list[str]:
-    """In the words of the log. `sdr list` does not say which side's threshold a reading has passed."""
+    """Return a sensor's states in the log's wording. `sdr list` does not say if a limit is the upper or lower one."""
     states = [state.strip() for state in sensor.reading.split(",") if state.strip()[:1].isalpha()]
     if sensor.level and (value := decimal(sensor.reading)) is not None:
         is_high = part != "fan" and (part != "temperature" or value > _COLD_DEGREES)
@@ -75,7 +75,7 @@ def _without_data(event: str) -> str:
 
 
 def _present(node: Node, entries: list[BmcEntry]) -> tuple[float, float]:
-    """The span of the BMC's clock that counts as the present. A saved log has only its last entry to go by."""
+    """Return the span of BMC time that counts as current. For a saved log, it is measured from the last entry."""
     bmc = node.hardware.bmc
     now = node.now if bmc.clock is None else bmc.clock + bmc.ages.get(BMC_CLOCK, 0)
     if now is not None and node.whole:
@@ -88,7 +88,8 @@ def _of_log(node: Node, entries: list[BmcEntry]) -> list[tuple[BmcEntry, Sign]]:
     start, end = _present(node, entries)
     standing: dict[str, dict[str, tuple[BmcEntry, Sign]]] = {}  # by sensor and event
     ended = []
-    # An entry from before the clock was set is as old as the next one. Live, a last one may be of any age.
+    # An entry from before the clock was set takes the time of the next entry. On a live node, the last such entry may
+    # be of any age.
     times, later = [], None if node.whole else end
     for entry in reversed(entries):
         is_unset = entry.time is None or entry.time < _FIRST_REAL_TIME <= end
@@ -117,7 +118,7 @@ def _of_log(node: Node, entries: list[BmcEntry]) -> list[tuple[BmcEntry, Sign]]:
 
 
 def signs(node: Node) -> list[Sign]:
-    """A sensor shows the present, so it has the last word on a state that the log tells of."""
+    """Collect problems from the sensors and the log. A sensor shows the current state, so it overrules the log."""
     bmc = node.hardware.bmc
     sensed = list(_of_sensors(bmc))
     found = [sign for _, sign in sensed]
