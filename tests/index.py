@@ -1,4 +1,4 @@
-"""Writes nodetriage/engine/index.jsonl: `python -m tests.index`, or `make generated`."""
+"""Writes engine/index.jsonl and knowledge/message_index.jsonl: `python -m tests.index`, or `make generated`."""
 
 import inspect
 import re
@@ -18,6 +18,7 @@ from nodetriage.facts.node import Node
 from nodetriage.fixes.builtin import FIXES
 from nodetriage.fixes.engine import attempts, unfinished
 from nodetriage.fixes.engine.plan import Fix
+from nodetriage.knowledge import catalogue
 from nodetriage.parse.builtin import PARSERS
 from nodetriage.parse.parser import Parser
 from nodetriage.probes.builtin import PROBES
@@ -168,7 +169,12 @@ def text():
     return msgspec.json.Encoder().encode_lines([*parsers, *probes, *fixes]).decode()
 
 
+def message_text():
+    return msgspec.json.Encoder().encode_lines(catalogue.listings()).decode()
+
+
 def write():
+    catalogue.INDEX.write_text(message_text(), encoding="utf-8")
     index.PATH.write_text(text(), encoding="utf-8")
 
 

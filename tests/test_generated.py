@@ -3,6 +3,7 @@
 import pytest
 
 from nodetriage.engine.index import PATH as INDEX
+from nodetriage.knowledge import catalogue
 from tests import index, report_schema
 from tests import regenerate as generate
 from tests.standin import bundled_jobs
@@ -29,6 +30,10 @@ def test_the_reference_of_finding_codes():
 
 def test_the_json_schema():
     assert report_schema.PATH.read_text() == report_schema.text()
+
+
+def test_the_index_of_messages():
+    assert catalogue.INDEX.read_text(encoding="utf-8") == index.message_text(), "run `python -m tests.index`"
 
 
 def test_the_index_of_parsers_and_probes():

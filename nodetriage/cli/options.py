@@ -16,7 +16,8 @@ from nodetriage.base.language import tr
 from nodetriage.capture.model import Capture
 from nodetriage.collect.live import DEFAULT_DEADLINE, LiveNode
 from nodetriage.engine.plugin_calls import CALLS
-from nodetriage.engine.profiles import load_profile
+from nodetriage.engine.site_signatures import load_site_signatures
+from nodetriage.knowledge.profile import Profile
 
 F = TypeVar("F", bound=Callable[..., Any])
 FOR_PEOPLE = ("text", "markdown")  # the other formats always hold everything
@@ -99,9 +100,18 @@ def profile_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_profile(*arguments: Any, **given: Any) -> Any:
         options = {name: value for name, value in given.items() if name not in LAYERED}
-        return command(*arguments, profile=load_profile(*map(layers_of, LAYERED)), **options)
+        return command(*arguments, profile=_profile(*map(layers_of, LAYERED)), **options)
 
     return with_profile
+
+
+def _profile(names: list[str], baselines: list[str], signatures: list[str]) -> Profile:
+    if names or baselines:
+        from nodetriage.engine.profiles import load_profile
+
+        return load_profile(names, baselines, signatures)
+    load_site_signatures([*map(Path, signatures)])
+    return Profile()
 
 
 def layers_of(option: str) -> list[str]:

@@ -1,5 +1,7 @@
 """The main process's side of collection: starts the supervisor and gathers what it reports."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time
@@ -7,15 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from nodetriage.base.errors import UsageError
 from nodetriage.base.language import ENGLISH, speaking, tr
 from nodetriage.capture.model import SOURCE_PREFIX, Capture, Observation, Origin, Status
-from nodetriage.collect.job_query import JobQuery
-from nodetriage.collect.protocol import PACES, Finished, Pace, Planned, Request
 from nodetriage.knowledge.catalogue import site_words
+
+if TYPE_CHECKING:
+    from nodetriage.collect.job_query import JobQuery
+    from nodetriage.collect.protocol import Finished, Pace, Planned, Request
 
 DEFAULT_DEADLINE = 10.0
 Results = dict[str, list[Observation]]  # by source
@@ -57,9 +62,11 @@ class LiveNode(Struct, frozen=True):
         self,
         on_demand: tuple[str, ...],
         only: tuple[str, ...] = (),
-        paces: tuple[Pace, ...] = PACES,
+        paces: tuple[Pace, ...] = (),
         listen: bool = False,
     ) -> Request:
+        from nodetriage.collect.protocol import PACES, Request
+
         root, ends_at = str(self.root.absolute()), time.monotonic() + self.deadline
         return Request(
             root,
@@ -69,7 +76,7 @@ class LiveNode(Struct, frozen=True):
             only,
             os.getpid(),
             self.pid,
-            paces,
+            paces or PACES,
             listen,
             site_words(),
             self.job,
@@ -79,6 +86,8 @@ class LiveNode(Struct, frozen=True):
     @staticmethod
     def gather(replies: Iterable[list[Planned | Finished]], results: Results) -> Iterator[Capture]:
         """What `results` already holds of other sources is kept."""
+        from nodetriage.collect.protocol import Planned
+
         taken = datetime.now(timezone.utc).isoformat(timespec="seconds")
         origin = Origin("live", taken=taken, whole_node=True, privileged=os.geteuid() == 0)
         pending = ["collector"]

@@ -1,10 +1,10 @@
 """Gathers the built-in plug-ins and the installed ones. Each kind of part is imported when it is first needed."""
 
+import os
 import sys
 import threading
 from collections import Counter
 from functools import cache, cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nodetriage.base.language import tr
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from nodetriage.api import Code, Fix, Parser, Plugin, Probe, Source
 
 _GROUP = "nodetriage.plugins"
-_LISTS = "*-[Ii][Nn][Ff][Oo]/entry_points.txt"  # in .dist-info, .egg-info or EGG-INFO
 LOADING = "plugins"  # the source by which the supervisor tells of a plug-in that it could not load
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -129,18 +128,26 @@ def installed() -> Registry:
         return _load()
 
 
-def _may_hold_a_plugin(place: Path) -> bool:
+def _may_hold_a_plugin(place: str) -> bool:
     """importlib.metadata takes a tenth of a short run to import, and few nodes have a plug-in."""
     try:
-        return place.is_file() or any(_GROUP.encode() in each.read_bytes() for each in place.glob(_LISTS))
-    except OSError:
-        return True
+        packages = (name for name in os.listdir(place) if name.lower().endswith("-info"))  # .dist-info, .egg-info
+        return any(
+            map(_names_the_group, filter(os.path.exists, (f"{place}/{name}/entry_points.txt" for name in packages)))
+        )
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)  # a zip file may hold one
+
+
+def _names_the_group(path: str) -> bool:
+    with open(path, "rb") as file:
+        return _GROUP.encode() in file.read()
 
 
 @cache
 def _load() -> Registry:
     registry = Registry()
-    if any(_may_hold_a_plugin(Path(place)) for place in sys.path):
+    if any(_may_hold_a_plugin(place or ".") for place in sys.path):
         from importlib.metadata import entry_points
 
         for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.name):

@@ -1,6 +1,5 @@
 """The one catalogue of log messages: messages/*.toml, and a site's own files before them."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +18,7 @@ from nodetriage.knowledge.signature import LEFTOVER, ErrorCode, Role, Signature,
 from nodetriage.knowledge.xids import serious_xids
 
 _FOLDER = Path(__file__).with_name("messages")
-_WORDS = re.compile(rb"\[\[signature\]\]\nwords = \[(.+)\]")
+INDEX = Path(__file__).with_name("message_index.jsonl")
 _SHORT_TEXT, _FEW_TEXTS = 2**11, 4
 _searches = count()
 _ROLES = get_args(Role)
@@ -52,16 +51,36 @@ class _Entry(Struct, frozen=True, cache_hash=True, gc=False):
     text: str
 
 
+class Listing(Struct, frozen=True):
+    """What the index says of one bundled file. A text needs few of the files, so the others are not opened."""
+
+    file: str
+    codes: list[str]
+    words: list[str]
+
+
 @cache
-def _contents() -> dict[str, bytes]:
-    names = sorted(name for name in os.listdir(_FOLDER) if name.endswith(".toml"))
-    return {name.removesuffix(".toml"): (_FOLDER / name).read_bytes() for name in names}
+def _index() -> list[Listing]:
+    return msgspec.json.Decoder(Listing).decode_lines(INDEX.read_bytes())
+
+
+def listings() -> list[Listing]:
+    """From the files themselves, for `python -m tests.index` to write."""
+    return [
+        Listing(name, [_code(each).name for each in _of_kind("code", [name])], list(_entries_by_word(name)))
+        for name in sorted(path.stem for path in _FOLDER.glob("*.toml"))
+    ]
+
+
+def file_names() -> list[str]:
+    return [each.file for each in _index()]
 
 
 @cache
 def _entries(file: str) -> list[_Entry]:
     """The first holds what stands above the rows."""
-    return [_Entry(file, *each) for each in enumerate(f"\n{_contents()[file].decode()}".split("\n[["))]
+    text = (_FOLDER / f"{file}.toml").read_text(encoding="utf-8")
+    return [_Entry(file, *each) for each in enumerate(f"\n{text}".split("\n[["))]
 
 
 def _of_kind(kind: str, files: Iterable[str]) -> Iterator[_Entry]:
@@ -70,15 +89,8 @@ def _of_kind(kind: str, files: Iterable[str]) -> Iterator[_Entry]:
 
 
 @cache
-def _words() -> dict[str, list[str]]:
-    """By file. Only the line of `words`, which is a row's first, is parsed. It reads as JSON too, which is faster."""
-    return {
-        file: msgspec.json.decode(b"[%b]" % b",".join(_WORDS.findall(content))) for file, content in _contents().items()
-    }
-
-
-@cache
 def _entries_by_word(file: str) -> dict[str, list[_Entry]]:
+    """Only the line of `words`, which is a row's first, is parsed. It reads as JSON too, which is faster."""
     by_word = defaultdict(list)
     for entry in _of_kind("signature", [file]):
         for word in msgspec.json.decode(entry.text.split("\n", 2)[1].removeprefix("words = ")):
@@ -87,11 +99,11 @@ def _entries_by_word(file: str) -> dict[str, list[_Entry]]:
 
 
 def _files_with(word: str) -> list[str]:
-    return [file for file, words in _words().items() if word in words]
+    return [each.file for each in _index() if word in each.words]
 
 
 def _all_words() -> Iterator[str]:
-    return chain(*_words().values(), site_words())
+    return chain(*(each.words for each in _index()), site_words())
 
 
 @cache
@@ -126,7 +138,7 @@ def _rank(each: Signature, is_bundled: bool, file: str, place: int) -> None:
 
 
 def bundled_files() -> dict[str, SignatureFile]:
-    return {name: bundled(name) for name in _contents()}
+    return {name: bundled(name) for name in file_names()}
 
 
 def use_site_files(files: list[SignatureFile]) -> None:
@@ -165,20 +177,20 @@ def words_of_large_logs() -> tuple[list[str], list[str]]:
     def having(entries: list[_Entry], *roles: str) -> list[bool]:
         return [any(f'\nrole = "{role}"' in each.text for role in roles) for each in entries]
 
-    listed = [each for file in _contents() for each in _entries_by_word(file).items()]
+    listed = [each for file in file_names() for each in _entries_by_word(file).items()]
     telling = [word for word, entries in listed if not all(having(entries, "ignored", "emitter", "step"))]
     steps = [word for word, entries in listed if any(having(entries, "step"))]
     return [*dict.fromkeys(telling), *site_words()], list(dict.fromkeys(steps))
 
 
 def error_codes() -> list[ErrorCode]:
-    return [*map(_code, _of_kind("code", _contents())), *(code for file in _site_files for code in file.code)]
+    return [*map(_code, _of_kind("code", file_names())), *(code for file in _site_files for code in file.code)]
 
 
 @cache
 def error_code(name: str) -> ErrorCode:
     head = f'code]]\nname = "{name}"'
-    files = (file for file, content in _contents().items() if head.encode() in content)
+    files = (each.file for each in _index() if name in each.codes)
     own = (_code(each) for each in _of_kind("code", files) if each.text.startswith(head))
     return next(chain((code for file in _site_files for code in file.code if code.name == name), own))
 

@@ -14,7 +14,7 @@ from nodetriage.probes.runs.dcgm import meanings
 from tests.helpers import capture_of, codes, pasted
 from tests.samples.job_output import job
 
-FILES = list(catalogue._contents())
+FILES = catalogue.file_names()
 RESOURCES = resources.table().resource
 
 
