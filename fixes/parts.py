@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import one_line
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.hardware import Part
@@ -18,13 +18,13 @@ from nodetriage.probes.host.parts import named_parts
 _WORDS = (
     *(translatable("NIC"), translatable("disk"), translatable("power supply"), translatable("chassis")),
     *(translatable("PCI device"), translatable("model"), translatable("part number"), translatable("serial")),
-    *(translatable("slot"), translatable("firmware"), translatable("module"), translatable("driver")),
+    *(translatable("slot"), translatable("firmware"), in_sense("of a baseboard", "module"), translatable("driver")),
     *(translatable("board id"), translatable("switch"), translatable("Ascend firmware")),
 )
 
 
 def _worded(key: str) -> str:
-    return tr(key) if key in _WORDS else key
+    return next((tr(word) for word in _WORDS if word == key), key)
 
 
 class Identified(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr
 from nodetriage.capture.model import Status
 from nodetriage.diagnose.probe import Skipped, Unreadable
 from nodetriage.facts.document import Quote
@@ -13,7 +13,7 @@ from nodetriage.facts.vendors import accelerator
 from nodetriage.probes.absence import gaps
 
 K = TypeVar("K", bound=Hashable)
-_SOME_GPU = translatable("a GPU")
+_SOME_GPU = "a GPU"
 
 
 def without_kernel_log(node: Node) -> Iterator[Skipped | Unreadable]:
@@ -64,4 +64,4 @@ def gpu_label(address: str | None, node: Node) -> str:
 
 def in_words(label: str) -> str:
     """A label is part of a finding's key, so only a title has it translated."""
-    return tr(_SOME_GPU) if label == _SOME_GPU else label
+    return tr(in_sense("not named", "a GPU")) if label == _SOME_GPU else label

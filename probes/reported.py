@@ -104,6 +104,7 @@ def finding_of(code: Code, found: list[Sighting], node: Node) -> Finding:
         [quote for seen in found for quote in seen.quotes],
         detail=tr("{sentence}.", sentence=tr("; ").join(facts)),
         advice=f"{tr(signature.test)} {tr(signature.cure or code.advice)}",
+        needs_no_action=code.needs_no_action and not (signature.test or signature.cure),
         devices=_devices(found, node),
     )
     hosts = tuple(sorted(_values(found, "failed_host")))

@@ -6,9 +6,7 @@ import string
 import pytest
 from babel.messages.mofile import write_mo
 
-from nodetriage.base import language
 from nodetriage.diagnose.culprit import ITS_NODE
-from nodetriage.diagnose.rank import NO_ACTION
 from tests import translations
 
 pytestmark = pytest.mark.parametrize(
@@ -32,9 +30,10 @@ def kept_parts(text):
 
 
 def test_every_text_has_a_translation_and_none_is_stale(locale, part):
-    stored, wanted = dict(pairs(translations.stored(locale, part))), dict(pairs(translations.updated(locale, part)))
-    assert [text for text in stored if text not in wanted] == [], "stale: run `python -m tests.translations`"
-    assert [text for text, translation in wanted.items() if not translation] == []
+    stored, wanted = translations.stored(locale, part), translations.updated(locale, part)
+    stale = [each.id for each in stored if each.id and not wanted.get(each.id, each.context)]
+    assert stale == [], "run `python -m tests.translations`"
+    assert [text for text, translation in pairs(wanted) if not translation] == []
 
 
 def test_fields_and_commands_stay_as_they_are(locale, part):
@@ -53,8 +52,9 @@ def test_the_term_that_gives_way_to_a_host_is_worded_alike(locale, part):
     assert [text for english, text in done if ITS_NODE in english and term not in text] == [], f"use: {term}"
 
 
-def test_harmless_advice_begins_with_the_words_that_the_ranker_knows(locale, part):
-    with language.speaking(locale):
-        opening = language.tr(NO_ACTION)
-    done = [pair for pair in pairs(translations.stored(locale, part)) if pair[1]]
-    assert [pair for pair in done if pair[0].startswith(NO_ACTION) != pair[1].startswith(opening)] == []
+def test_no_other_part_translates_the_same_text_differently(locale, part):
+    """Where one English text has two meanings, give one of them `in_sense`."""
+    own = translations.stored(locale, part)
+    others = (each for other in translations.REQUIRED for each in translations.stored(locale, other) if each.id)
+    twins = ((each, own.get(each.id, each.context)) for each in others)
+    assert [(each.id, each.string, twin.string) for each, twin in twins if twin and twin.string != each.string] == []

@@ -7,6 +7,7 @@ import ast
 import io
 import sys
 from functools import cache
+from typing import NamedTuple
 
 import click
 from babel.messages.catalog import Catalog
@@ -40,14 +41,21 @@ SOURCE_PARTS = {
 }
 
 
+class InSense(NamedTuple):
+    context: str
+    text: str
+
+
 def _marked(path):
-    """The literal texts that a file gives to tr, tr_n, translatable and count."""
+    """The literal texts that a file gives to tr, tr_n, translatable, in_sense and count."""
     for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         name = getattr(call.func, "id", None) if isinstance(call, ast.Call) else None
-        if name in ("tr", "tr_n", "translatable", "count"):
+        if name in ("tr", "tr_n", "translatable", "in_sense", "count"):
             assert not any(isinstance(each, ast.JoinedStr) for each in call.args[:1]), f"{path}:{call.lineno}: f-string"
             texts = [each.value if isinstance(each, ast.Constant) else None for each in (*call.args, None, None)]
-            if name == "count" and isinstance(texts[1], str):
+            if name == "in_sense":
+                yield InSense(*texts[:2])
+            elif name == "count" and isinstance(texts[1], str):
                 yield f"{{number}} {texts[1]}"
             elif name != "count" and texts[0]:
                 yield tuple(texts[:2]) if name == "tr_n" else texts[0]
@@ -109,18 +117,24 @@ PARTS = {
     "help": _of_help,
     "probe_codes": _of_probes,
     "message_codes": _of_the_catalogue,
-    "rows": _of_tables,
+    language.ROWS: _of_tables,
 }
-OPTIONAL = ("rows",)  # it lists only what has a translation; any other row is shown in English
+OPTIONAL = (language.ROWS,)  # it lists only what has a translation; any other row is shown in English
+REQUIRED = [part for part in PARTS if part not in OPTIONAL]
 
 
 def path_of(locale, part, suffix=".po"):
     return language.FOLDER / locale / "LC_MESSAGES" / (part + suffix)
 
 
+@cache
+def _parsed(content, locale):
+    return read_po(io.BytesIO(content), locale)
+
+
 def stored(locale, part):
     path = path_of(locale, part)
-    return read_po(io.BytesIO(path.read_bytes() if path.exists() else b""), locale)
+    return _parsed(path.read_bytes() if path.exists() else b"", locale)
 
 
 def updated(locale, part):
@@ -128,9 +142,12 @@ def updated(locale, part):
     new = Catalog(locale, project="nodetriage", header_comment="# Translated by a language model.", fuzzy=False)
     new.version, new.last_translator, new.language_team, new.msgid_bugs_address = "0", "a language model", locale, "-"
     new.creation_date, new.revision_date = old.creation_date, old.creation_date
-    for text in dict.fromkeys(filter(None, PARTS[part]())):
-        if (known := old.get(text)) or part not in OPTIONAL:
-            new.add(text, known.string if known and known.id == text else None).flags.clear()
+    # An optional part is read last, so its translation of a text that another part has would never be shown.
+    shadowed = {each.id for other in REQUIRED if part in OPTIONAL for each in stored(locale, other) if not each.context}
+    for marked in dict.fromkeys(filter(None, PARTS[part]())):
+        context, text = marked if isinstance(marked, InSense) else (None, marked)
+        if ((known := old.get(text, context)) or part not in OPTIONAL) and text not in shadowed:
+            new.add(text, known.string if known and known.id == text else None, context=context).flags.clear()
     return new
 
 

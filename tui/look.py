@@ -10,7 +10,7 @@ from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 from nodetriage.base.cells import CLOSES, OPENS
-from nodetriage.base.language import ENGLISH, HAN, current, translatable
+from nodetriage.base.language import ENGLISH, HAN, current, in_sense, translatable
 from nodetriage.base.text import printable
 
 # The terminal's own eight colours, which a richer terminal gets from the palettes below.
@@ -25,7 +25,7 @@ STYLES = {
 }
 STANDING_TONES = {"supported": "warning", "unchecked": "unknown", "unlikely": "muted"}  # of a possible cause
 STANDINGS = {
-    "supported": translatable("supported"),
+    "supported": in_sense("by evidence", "supported"),
     "unchecked": translatable("unchecked"),
     "unlikely": translatable("unlikely"),
 }

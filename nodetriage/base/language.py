@@ -1,17 +1,21 @@
 """The language in which people are spoken to. What programs read is always made in English."""
 
-import gettext
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gettext import NullTranslations
 
 ENGLISH = "en"
 CHINESE = "zh_CN"
 LANGUAGES = (ENGLISH, CHINESE)
 FOLDER = Path(__file__).parents[1] / "locale"
+ROWS = "rows"  # the part for the tables of knowledge: it is large, and may lack translations
 HAN = "\u3000-\u303f\u3400-\u9fff\uff00-\uff60"  # with the full-width punctuation, for a character class
 FULL_STOPS = ".\N{IDEOGRAPHIC FULL STOP}"
 _BESIDE_FIELD = "\ufdd0"  # Unicode keeps this one for a program's own use
@@ -40,19 +44,51 @@ def speaking(language: str) -> Iterator[None]:
 
 
 @cache
-def _catalogue(language: str) -> gettext.NullTranslations:
-    """Each part of the program has a file of its own."""
-    whole = gettext.NullTranslations()
-    for path in sorted((FOLDER / language).glob("LC_MESSAGES/*.mo")):
-        with path.open("rb") as file:
-            whole.add_fallback(gettext.GNUTranslations(file))
-    return whole
+def _part(language: str, name: str) -> "NullTranslations":
+    from gettext import GNUTranslations
+
+    with (FOLDER / language / f"LC_MESSAGES/{name}.mo").open("rb") as file:
+        return GNUTranslations(file)
+
+
+@cache
+def _interface(language: str) -> "NullTranslations":
+    """Every part but the rows. Their order does not matter, since a test makes them agree on a shared text."""
+    first, *others = (_part(language, path.stem) for path in (FOLDER / language).glob("*/*.mo") if path.stem != ROWS)
+    for each in others:
+        first.add_fallback(each)
+    return first
+
+
+def of_the_interface(text: str) -> str:
+    """For a text that may well have no translation, and is not worth reading the rows for."""
+    return text if (language := current()) == ENGLISH else _interface(language).gettext(text)
 
 
 def english_texts(language: str, part: str) -> list[str]:
     """Those of one part that have a translation and no plural."""
-    with (FOLDER / language / f"LC_MESSAGES/{part}.mo").open("rb") as file:
-        return [each for each in vars(gettext.GNUTranslations(file))["_catalog"] if isinstance(each, str)]
+    return [each for each in vars(_part(language, part))["_catalog"] if isinstance(each, str)]
+
+
+class _InSense(str):
+    sense: str
+
+
+def in_sense(sense: str, text: str) -> str:
+    """Marks a text whose English has several meanings, for `tr`: `tr(in_sense("PCIe", "switch"))`.
+
+    The sense is gettext's context.
+    """
+    marked = _InSense(text)
+    marked.sense = sense
+    return marked
+
+
+def _translated(text: str, language: str) -> str:
+    if isinstance(text, _InSense):
+        return str(_interface(language).pgettext(text.sense, text))
+    found = _interface(language).gettext(text)
+    return _part(language, ROWS).gettext(text) if found is text else found
 
 
 def filled(template: str, fields: dict[str, object]) -> str:
@@ -64,15 +100,15 @@ def filled(template: str, fields: dict[str, object]) -> str:
 def tr(text: str, /, **fields: object) -> str:
     """`tr("{gpu} is lost", gpu=label)`. Never give it text from a node or a file, except as a field."""
     if text and (language := current()) != ENGLISH:
-        text = _catalogue(language).gettext(text)
+        text = _translated(text, language)
         return filled(text, fields) if fields else text
-    return text.format(**fields) if fields else text
+    return text.format(**fields) if fields else str(text)
 
 
 def tr_n(one: str, several: str, number: int, /, **fields: object) -> str:
     """For a sentence that depends on a number, which is also its field `{number}`."""
     if (language := current()) != ENGLISH:
-        return filled(_catalogue(language).ngettext(one, several, number), {"number": number, **fields})
+        return filled(_interface(language).ngettext(one, several, number), {"number": number, **fields})
     return (one if number == 1 else several).format(number=number, **fields)
 
 

@@ -25,14 +25,14 @@ def retold(text: str) -> str:
     """Finds the template that `tr` made `text` from. Any other text, such as a tool's own words, stays as it is."""
     if (current := language.current()) == language.ENGLISH or not text or len(text) > _LONGEST:
         return text
-    if " " in text and (whole := language.tr(text)) != text:  # a single word may be a name or a value
+    if " " in text and (whole := language.of_the_interface(text)) != text:  # a single word may be a name or a value
         return whole
     for template, literals in _templates(current):
         if all(each in text for each in literals) and (fields := _fields(template, text)):
             plain = re.sub(r"\{(\w+):[^}]*\}", r"{\1}", language.tr(template))  # its numbers are text by now
             return language.filled(plain, {name: retold(value) for name, value in fields.items()})
     head, semicolon, rest = text.rpartition("; ")
-    if semicolon and (hint := language.tr(semicolon + rest)) != semicolon + rest:
+    if semicolon and (hint := language.of_the_interface(semicolon + rest)) != semicolon + rest:
         return retold(head) + hint
     head, colon, rest = text.partition(": ")  # as in `PATH: reason`
     return f"{retold(head)}: {retold(rest)}" if colon and text.count(colon) < 4 else text

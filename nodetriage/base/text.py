@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from ipaddress import ip_address
 
-from nodetriage.base.language import ENGLISH, current, tr
+from nodetriage.base.language import of_the_interface, tr
 from nodetriage.base.patterns import lazy
 
 Version = tuple[int, ...]
@@ -50,7 +50,7 @@ def shape(text: str) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """A translation has the whole of "{number} GPU", since Chinese puts a measure word between the two."""
-    if current() != ENGLISH and (phrase := tr(english := "{number} " + noun)) != english:
+    if (phrase := of_the_interface(english := "{number} " + noun)) != english:
         return phrase.format(number=number)
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 

@@ -63,6 +63,7 @@ class Finding(Struct, frozen=True):
     seen_in: tuple[str, ...] = ()  # public reports with the same message
     tried: tuple[str, ...] = ()  # the fixes that did not cure it, the mildest first
     command: str = ""  # what its advice says to run, for a candidate that has no check of its own
+    needs_no_action: bool = False  # its advice says so, and gives way if the finding explains a failure
 
     @property
     def may_need_a_drain(self) -> bool:
@@ -89,6 +90,7 @@ class Code(Struct, frozen=True, kw_only=True):
     fix: str | None = None
     breaks: tuple[str, ...] = ()  # names from knowledge/resources.toml
     suspects: tuple[str, ...] = ()
+    needs_no_action: bool = False  # its advice says so
 
     def finding(
         self,
@@ -104,10 +106,11 @@ class Code(Struct, frozen=True, kw_only=True):
         drain: bool | None = None,
         fix: str | Literal[False] | None = None,
         variant: str = "",
+        needs_no_action: bool | None = None,
     ) -> Finding:
         """`detail` goes before the code's explanation. `variant` tells apart findings on one component.
 
-        The arguments between them override the code's own values.
+        The other keyword arguments override the code's own values.
         """
         severity = severity or self.severity
         component = one_line(component)
@@ -127,4 +130,5 @@ class Code(Struct, frozen=True, kw_only=True):
             breaks=self.breaks,
             suspects=self.suspects,
             command=command_in(advice or "") or command_in(self.advice),
+            needs_no_action=needs_no_action or (needs_no_action is None and self.needs_no_action and not advice),
         )

@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec import Struct, structs
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import tr
 from nodetriage.diagnose.culprit import Culprit, culprit_in
 from nodetriage.diagnose.finding import SEVERITIES, Candidate, Finding, Standing
 from nodetriage.diagnose.probe import ProbeResult
@@ -21,7 +21,6 @@ from nodetriage.knowledge.signature import Cause
 _CANDIDATES = 3
 _STANDINGS = get_args(Standing)
 _CURES = ("gpu-reset", "reboot", "rma")  # each does all that the one before it does
-NO_ACTION = translatable("No action is needed")  # how the advice of a harmless finding begins
 
 
 class _Weighed(Struct, frozen=True):
@@ -135,7 +134,8 @@ def _candidate(weighed: _Weighed, finding: Finding) -> Candidate:
     resource = next(iter(cause.confirmed_by), "")
     command = finding.command if f"`{finding.command}`" in finding.advice else ""  # the advice may have been replaced
     check = cause.check or resources.described(resource, "check") or command or "nodetriage check"
-    remedy = weighed.finding.advice if weighed.finding else tr(resources.described(resource, "remedy"))
+    witness = weighed.finding
+    remedy = witness.advice if witness and not witness.needs_no_action else tr(resources.described(resource, "remedy"))
     remedy = tr(cause.cure) or remedy or finding.advice
     return Candidate(tr(cause.text), weighed.standing, weighed.because, check, remedy, reports_of(cause.text)[:SHOWN])
 
@@ -176,7 +176,8 @@ def _as_a_fault(notice: Finding, symptoms: list[Finding]) -> Finding:
         notice,
         severity="warning",
         explanation=notice.explanation + " " + tr("Here it counts as a fault, because it explains the error below it."),
-        advice=remedy if notice.advice.startswith((NO_ACTION, tr(NO_ACTION))) else notice.advice,
+        advice=remedy if notice.needs_no_action else notice.advice,
+        needs_no_action=False,
     )
 
 

@@ -54,6 +54,7 @@ class ErrorCode(Struct, frozen=True, forbid_unknown_fields=True):
     fix: str | None = None
     breaks: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
+    needs_no_action: bool = False
     probe: str = "run.errors"
 
 

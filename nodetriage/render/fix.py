@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from nodetriage.base.language import ENGLISH, speaking, tr, translatable
+from nodetriage.base.language import ENGLISH, in_sense, speaking, tr, translatable
 from nodetriage.base.text import count, one_line
 from nodetriage.fixes.engine.journal import Outcome, Run, StepRecord
 from nodetriage.fixes.engine.machine import Level
@@ -58,7 +58,7 @@ def sections(proposal: Proposal, escalation: str | None = None) -> list[Section]
             Section(tr("Stops"), [plan.interrupts], alarming=plan.disruptive),
             Section(tr("Danger"), [plan.danger], alarming=True),
             Section(tr("Ends"), [str(job) for job in plan.jobs], alarming=True),
-            Section(tr("Needs"), conditions, alarming=bool(plan.blockers)),
+            Section(tr(in_sense("precondition", "Needs")), conditions, alarming=bool(plan.blockers)),
             Section(tr("Steps"), [f"$ {step.command}" for step in plan.steps], verbatim=True),
             Section(tr("Cleanup"), [f"$ {step.command}" for step in plan.cleanup], verbatim=True),
             Section(

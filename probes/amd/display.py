@@ -31,4 +31,5 @@ def unless_about_a_display(finding: Finding, node: Node) -> Finding:
         breaks=(),
         title=tr("{title} (a desktop or integrated GPU, not an Instinct)", title=finding.title),
         advice=tr("No action is needed unless jobs use this GPU. If they do: {advice}", advice=finding.advice),
+        needs_no_action=True,
     )

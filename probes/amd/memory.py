@@ -65,6 +65,7 @@ CORRECTED = Code(
     explanation="ECC repaired the corrected errors, no job has read the data behind a deferred one, and a retired page "
     "is never used again.",
     advice="No action is needed unless the numbers keep growing. Compare `amd-smi metric --ecc` a day later.",
+    needs_no_action=True,
     source=f"{_RDC}, which passes these",
     severity="info",
     owner="node-hardware",

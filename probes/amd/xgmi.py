@@ -31,6 +31,7 @@ UNUSED = Code(
     summary="XGMI ports read as down on every GPU alike, which is no fault",
     explanation="Ports that a board does not wire read as down, and so do all ports in a guest with an older amd-smi.",
     advice="No action is needed. To be sure, compare with `amd-smi xgmi --link-status` on a good node of this kind.",
+    needs_no_action=True,
     source="amd-smi's changelog; ROCm/rocm-systems pull request 2053",
     severity="info",
     owner="node-hardware",

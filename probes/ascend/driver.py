@@ -26,6 +26,7 @@ UNMARKED = Code(
     explanation="It prints this when /etc/ascend_install.info lacks Driver_Install_Status=complete, as files from "
     "older installers do. The driver did list its chips.",
     advice="No action is needed while jobs run. If the last installation was interrupted, run it again.",
+    needs_no_action=True,
     source="hicann/driver, npu-smi",
     severity="info",
     owner="node-software",

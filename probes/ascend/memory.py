@@ -38,6 +38,7 @@ HISTORY = Code(
     explanation="Single-bit errors are corrected. The aggregate counts and the retired pages cover the chip's whole "
     "life, and it shows no uncorrectable error now.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="hicann/driver, dcmi_get_device_ecc_info",
     severity="info",
     owner="node-hardware",

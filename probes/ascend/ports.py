@@ -27,6 +27,7 @@ UNUSED = Code(
     summary="Ascend network ports are down, and have no address",
     explanation="That is how a node looks that is not cabled for jobs across nodes.",
     advice="No action is needed, unless this node should join such jobs.",
+    needs_no_action=True,
     source="hicann/driver, hccn_tool",
     severity="info",
     owner="network",

@@ -282,7 +282,14 @@ def _silent(node: Node) -> Iterator[Result]:
             why = tr("Only programs that use CUDA need NVIDIA's driver.")
             advice = tr("No action is needed, unless this card should run CUDA. Then install NVIDIA's driver.")
             yield NOT_LOADED.finding(
-                "driver", title, evidence, detail=detail, explanation=why, advice=advice, severity="info"
+                "driver",
+                title,
+                evidence,
+                detail=detail,
+                explanation=why,
+                advice=advice,
+                severity="info",
+                needs_no_action=True,
             )
         else:
             yield NOT_LOADED.finding("driver", title, evidence, detail=detail)

@@ -128,6 +128,7 @@ def _one_gpu(gpu: Gpu, node: Node) -> Iterator[Finding]:
             # One failed reading of the power alone comes and goes on sound GPUs.
             explanation=tr("That does not affect jobs while the other sensors answer.") if only_power else None,
             advice=tr("No action is needed. If other readings fail too, check the node again.") if only_power else None,
+            needs_no_action=only_power,
             severity="critical" if several else "info" if only_power else None,
             drain=several,
             fix="reboot" if several else None,

@@ -85,6 +85,7 @@ HISTORY = Code(
     explanation="Lifetime counts and remapped rows are normal on GPUs in service, and a count alone is no ground for "
     "a replacement.",
     advice="No action is needed.",
+    needs_no_action=True,
     source=f"{_POLICY}; public nvidia-smi output of cloud GPUs",
     severity="info",
     owner="node-hardware",

@@ -66,6 +66,7 @@ NOT_OFFERED = Code(
     explanation="It is a limit of the platform, not a fault: NCCL falls back to shared memory on the host for "
     "those pairs.",
     advice="No action is needed. A GPU reset would change nothing.",
+    needs_no_action=True,
     source="nvml.h, nvmlGpuP2PStatus_t; public nvidia-smi output of GeForce, L4 and cloud machines",
     severity="info",
     owner="node-hardware",

@@ -84,7 +84,7 @@ def check(node: Node) -> Iterator[Result]:
             advice = tr(
                 "No action is needed on this GPU: its driver asks for none. Look for the GPU that failed first."
             )
-            finding = structs.replace(finding, severity="info", advice=advice)
+            finding = structs.replace(finding, severity="info", advice=advice, needs_no_action=True)
         yield structs.replace(finding, caused_by=first_fault) if follows else finding
 
 

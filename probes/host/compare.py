@@ -65,6 +65,7 @@ VERSIONS = Code(
     summary="Nodes run different versions",
     explanation="That mostly works, and is the first thing to rule out when only some nodes fail.",
     advice="No action is needed unless the failing nodes are exactly one of these groups.",
+    needs_no_action=True,
     source="Tencent Cloud's H800 test guide, its consistency check",
     severity="info",
     owner="node-software",

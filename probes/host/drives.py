@@ -68,6 +68,7 @@ def _finding(code: Code, drive: Drive, title: str, *names: str, notice: bool = F
         devices=filter(None, (drive.name, *drive.volumes, drive.part.address)),
         explanation=tr("The drive works, and this count alone is no reason to replace it.") if notice else None,
         advice=tr("No action is needed now. Watch the count with `smartctl -a`.") if notice else None,
+        needs_no_action=notice,
         severity="info" if notice else None,
     )
     return structs.replace(finding, breaks=()) if notice else finding

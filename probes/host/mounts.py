@@ -111,7 +111,7 @@ def check(node: Node) -> Iterator[Result]:
         title = tr("Mounted read-only, perhaps on purpose: {paths}", paths=series((mount.path for mount in meant), 4))
         advice = tr("No action is needed if that is meant. Otherwise look for the reason in `dmesg -T`.")
         finding = READ_ONLY.finding(
-            meant[0].path, title, [mount.quote for mount in meant], advice=advice, severity="info"
+            meant[0].path, title, [mount.quote for mount in meant], advice=advice, needs_no_action=True, severity="info"
         )
         yield structs.replace(finding, breaks=(), suspects=())
     yield from _unanswered(node, answers)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
@@ -16,7 +16,7 @@ _WORK = {
     "recovery": translatable("recovery"),
     "resync": translatable("resync"),
     "reshape": translatable("reshape"),
-    "check": translatable("check"),
+    "check": in_sense("RAID", "check"),
 }
 
 INACTIVE = Code(

@@ -52,6 +52,7 @@ PRIVILEGED = Code(
     explanation="It works, but the job can take over the host, and sees every GPU whatever it was assigned.",
     advice="No action is needed. For NCCL, --device=/dev/infiniband with --cap-add=IPC_LOCK is enough; in Kubernetes, "
     "an RDMA resource with IPC_LOCK. A vendor's plugin may ask for more.",
+    needs_no_action=True,
     source="NCCL's troubleshooting guide; docker-run(1)",
     severity="info",
     owner="job-config",

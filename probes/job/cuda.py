@@ -113,7 +113,13 @@ def _toolkit(job: Job, cuda: Version, driver: Version, node: Node) -> Iterator[F
         yield TOO_NEW.finding("CUDA_VERSION", title, evidence, advice=advice, severity=severity)
         return
     yield TOO_NEW.finding(
-        "CUDA_VERSION", title, evidence, detail=harmless, advice=tr("No action is needed."), severity="info"
+        "CUDA_VERSION",
+        title,
+        evidence,
+        detail=harmless,
+        advice=tr("No action is needed."),
+        needs_no_action=True,
+        severity="info",
     )
 
 

@@ -57,6 +57,7 @@ CHOICE = Code(
     summary="The RDMA ports that the job's settings select",
     explanation="These are the node's rails.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="NCCL, transport/net_ib/init.cc",
     severity="info",
     owner="job-config",

@@ -54,6 +54,7 @@ UNUSED = Code(
     summary="Settings for InfiniBand and RoCE have no effect on EFA",
     explanation="They steer NCCL's own verbs transport, which cannot drive EFA. Even NCCL_IB_DISABLE=1 leaves EFA on.",
     advice="No action is needed. Remove them, unless the same script also runs on InfiniBand or RoCE.",
+    needs_no_action=True,
     source=_SOURCE + "; NCCL, transport/net_ib",
     severity="info",
     owner="job-config",

@@ -31,6 +31,7 @@ UNREAD = Code(
     summary="NCCL does not read some of the variables that are set",
     explanation="They do no harm. A vendor's build, a plugin or a framework may read names that NCCL does not.",
     advice="No action is needed. Remove those that nothing else reads.",
+    needs_no_action=True,
     source="the names in NCCL's source, at each release",
     severity="info",
     owner="job-config",

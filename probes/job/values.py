@@ -45,6 +45,7 @@ NOT_KNOWN = Code(
     summary="A setting's value cannot be told from the file",
     explanation="It comes from the caller, a command or a template. Scripts are never run, so it was not checked.",
     advice="No action is needed. To check it, run `nodetriage check --only job` inside the job, or use --pid.",
+    needs_no_action=True,
     source="the job's own files",
     severity="info",
     owner="job-config",

@@ -19,6 +19,7 @@ RESULT = Code(
     explanation="A node passes once an all-reduce with any partner is correct and fast. Pairs do not load the upper "
     "switches as a whole job does.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="nccl-tests; the threshold benchmark_percent",
     severity="info",
     owner="network",

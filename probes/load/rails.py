@@ -24,6 +24,7 @@ RESULT = Code(
     explanation="This adds up each rail's average. Cards that share a PCIe switch ran in different waves, so the node "
     "may not reach the total at once.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="perftest; Tencent Cloud's H800 test guide",
     severity="info",
     owner="network",

@@ -15,6 +15,7 @@ RESULT = Code(
     summary="`bench train` ran to its end",
     explanation="Step times are shown and not judged: a tiny model measures the CPU more than the accelerator.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="PyTorch's torchrun",
     severity="info",
     owner="application",

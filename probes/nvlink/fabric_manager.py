@@ -69,6 +69,7 @@ NOT_NEEDED = Code(
     "harmless on PCIe cards, in guests, and on GB200, whose switch trays run it.",
     advice="No action is needed. Disable the unit to silence it. If this is an HGX or DGX board after all, its "
     "NVSwitches are not visible: pass them to the guest too, or on B200 and B300 install nvlsm and load ib_umad.",
+    needs_no_action=True,
     source="Fabric Manager user guide; leptonai/gpud pull 1106",
     severity="info",
     owner="node-software",
@@ -79,6 +80,7 @@ OUT_OF_SIGHT = Code(
     explanation="The GPUs show that fabric manager has done its work. They would look the same if it had died since.",
     advice="No action is needed. If CUDA fails with error 802, run nodetriage on the host, or mount the host and "
     "give it as `--root`.",
+    needs_no_action=True,
     source="Fabric Manager user guide",
     severity="info",
     owner="node-software",

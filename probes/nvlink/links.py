@@ -67,6 +67,7 @@ UNUSED = Code(
     summary="Inactive NVLinks that are normal for this hardware",
     explanation="These links lead nowhere by design, so this is not a fault.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="public nvidia-smi output; Fabric Manager user guide; NVIDIA/NVSentinel pull 1481",
     severity="info",
     owner="node-hardware",

@@ -30,6 +30,7 @@ NOTICE = Code(
     summary="NVSwitch errors that are not fatal, or are over",
     explanation="Non-fatal SXids are for information: the switch carried on.",
     advice="No action is needed, unless jobs failed at the same time.",
+    needs_no_action=True,
     source="Fabric Manager user guide",
     severity="info",
     owner="node-hardware",

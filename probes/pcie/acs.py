@@ -101,6 +101,7 @@ def check(node: Node) -> Iterator[Result]:
                 detail=reason,
                 explanation=tr(_WHAT_IT_DOES),
                 advice=tr("No action is needed."),
+                needs_no_action=True,
                 severity="info",
                 fix=False,
             )

@@ -124,6 +124,7 @@ def _from_the_log(node: Node) -> Iterator[Finding]:
                 devices=below,
                 explanation=tr("No data was lost, and so few corrected errors are harmless.") if few else None,
                 advice=tr("No action is needed, unless the count keeps growing.") if few else None,
+                needs_no_action=few,
                 severity="info" if few else None,
                 fix=False if few else None,
             )

@@ -30,6 +30,7 @@ TRANSLATING = Code(
     explanation="Many distributions default to this, and many nodes run well with it. On some it slows or breaks "
     "peer traffic over PCIe.",
     advice=f"No action is needed unless peer traffic is slow or hangs. {_PASS_THROUGH}",
+    needs_no_action=True,
     source="CUDA Programming Guide, IOMMU on Linux",
     severity="info",
     owner="node-software",

@@ -37,6 +37,7 @@ RESTING = Code(
     explanation="An idle GPU lowers its link's speed, and sometimes its width, to save power, and some slots are "
     "narrower than the card. Only a reading under load can show a fault.",
     advice="No action is needed. To be sure, check again while a job runs.",
+    needs_no_action=True,
     source="nvidia-smi manual; public lspci output of idle cards",
     severity="info",
     owner="node-hardware",

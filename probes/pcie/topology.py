@@ -17,6 +17,7 @@ FAR_FROM_NIC = Code(
     "are built with fewer cards than GPUs.",
     advice="No action is needed if the node was built so. Otherwise a card is missing: compare with a sibling node, "
     "using --baseline.",
+    needs_no_action=True,
     source="NCCL's documentation of NCCL_NET_GDR_LEVEL",
     severity="info",
     owner="node-hardware",

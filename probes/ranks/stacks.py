@@ -17,6 +17,7 @@ SAVING = Code(
     explanation="A job stands still while it saves, which can take minutes for a large model.",
     advice="No action is needed, unless it lasts longer than earlier saves did. Then check the file system that it "
     "writes to, with `nodetriage check` on that rank's host.",
+    needs_no_action=True,
     source="PyTorch, torch/serialization.py and torch/distributed/checkpoint",
     severity="info",
     owner="application",

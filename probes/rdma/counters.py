@@ -72,6 +72,7 @@ CONGESTION = Code(
     explanation="Pause frames, ECN marks and waits for credit are how a busy fabric slows its senders. They are "
     "normal under load.",
     advice="No action is needed on this node. If jobs are slow, look for a hot spot in the fabric.",
+    needs_no_action=True,
     source="Linux, drivers/infiniband/hw/mlx5/counters.c",
     severity="info",
     owner="network",

@@ -74,6 +74,7 @@ HARMLESS = Code(
     explanation="Many healthy nodes log insufficient slot power at every boot, when the slot advertises less than it "
     "gives. ACCESS_REG fails when a monitor reads the counters of a restricted function.",
     advice="No action is needed, unless that card is slow or its modules do not start.",
+    needs_no_action=True,
     source="Linux, mlx5/core/events.c; leptonai/gpud, kmsg_matcher.go; public reports from DGX Spark",
     severity="info",
     owner="node-hardware",

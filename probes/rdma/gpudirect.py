@@ -60,6 +60,7 @@ DMA_BUF = Code(
     explanation="The open kernel module offers GPUDirect RDMA through DMA-BUF, on Linux 5.12 or later with Turing "
     "or newer GPUs, and NVIDIA prefers that path.",
     advice="No action is needed. To be sure, look for GDRDMA in a job's NCCL_DEBUG=INFO log.",
+    needs_no_action=True,
     source="NVIDIA GPU Operator, GPUDirect RDMA; NVIDIA/nccl issue 1474",
     severity="info",
     owner="node-software",

@@ -112,7 +112,7 @@ def _signal(link: PhysicalLink, node: Node) -> Iterator[Finding]:
             rate=raw.value,
         )
         advice = tr("No action is needed now. Clean and reseat the cable or optic at the next maintenance.")
-        yield SIGNAL.finding(link.label, title, quotes, advice=advice, severity="info", fix=False)
+        yield SIGNAL.finding(link.label, title, quotes, advice=advice, severity="info", needs_no_action=True, fix=False)
 
 
 def _speeds(links: list[PhysicalLink]) -> Iterator[Finding]:
@@ -166,7 +166,14 @@ def _optic(optic: Optic, node: Node) -> Iterator[Finding]:
         why = tr("A module keeps such a flag after its reading has recovered, as after the link was down.")
         advice = tr("No action is needed. If the flag comes back while the link is up, clean and reseat the fibre.")
         yield OPTIC.finding(
-            optic.label, title, optic.alarms, explanation=why, advice=advice, severity="info", fix=False
+            optic.label,
+            title,
+            optic.alarms,
+            explanation=why,
+            advice=advice,
+            needs_no_action=True,
+            severity="info",
+            fix=False,
         )
     elif optic.alarms:
         yield OPTIC.finding(

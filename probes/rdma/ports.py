@@ -40,6 +40,7 @@ UNUSED = Code(
     explanation="Spare ports and virtual functions are normally down. For InfiniBand, ibdev2netdev shows the IPoIB "
     "interface, which RDMA does not need, and not the port.",
     advice="No action is needed, unless a job should use one of them: `ibstat` shows the real port state.",
+    needs_no_action=True,
     source="imbue-ai/cluster-health issue 4; NVIDIA/NVSentinel issue 1361",
     severity="info",
     owner="network",

@@ -19,6 +19,7 @@ RESULT = Code(
     explanation="hccl_test prints the size divided by the time. For an all-reduce over n ranks, the bus bandwidth is "
     "2(n-1)/n times that, as in nccl-tests.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="hicann/oam-tools, hccl_test",
     severity="info",
     owner="node-hardware",

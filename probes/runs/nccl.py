@@ -19,6 +19,7 @@ USED = Code(
     summary="What a job used, by its NCCL log",
     explanation="This is what NCCL's log says, as far as it was given.",
     advice="No action is needed if that is what you meant it to use.",
+    needs_no_action=True,
     source="NCCL's source, transport/",
     severity="info",
     owner="job-config",

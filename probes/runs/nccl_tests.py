@@ -18,6 +18,7 @@ RESULT = Code(
     explanation="This is the table's best bus bandwidth. Its closing `Avg bus bandwidth` also averages the small "
     "sizes, so a much lower figure there is normal.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="nccl-tests, common.cu",
     severity="info",
     owner="node-hardware",

@@ -24,6 +24,7 @@ RESULT = Code(
     explanation="Bandwidth is the average at the best message size, in Gb/s: perftest's MB/sec are really MiB/s. "
     "Latency is that of the smallest message.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="perftest, perftest_parameters.c",
     severity="info",
     owner="network",

@@ -8,7 +8,7 @@ import pytest
 
 from nodetriage.base import language
 from nodetriage.base.cells import cells, has_chinese, wrap_chinese
-from nodetriage.base.language import CHINESE, ENGLISH, speaking, tr
+from nodetriage.base.language import CHINESE, ENGLISH, in_sense, speaking, tr
 from nodetriage.base.retold import retold
 from nodetriage.cli.main import EXIT_USAGE, run
 from nodetriage.cli.speech import of_locale
@@ -141,6 +141,22 @@ def test_a_stored_reason_is_retold_and_foreign_text_stays():
     with speaking(CHINESE):
         assert retold(stored).startswith("nvidia-smi 未能在 2.5 秒的时限内返回") and "raise" not in retold(stored)
         assert retold("fans {0} and pumps: on") == "fans {0} and pumps: on"
+
+
+def test_a_word_with_two_meanings_has_two_translations():
+    assert type(tr(in_sense("PCIe", "switch"))) is str
+    with speaking(CHINESE):
+        assert (tr("switch"), tr(in_sense("PCIe", "switch"))) == ("交换机", "交换芯片")
+        assert tr(in_sense("not in the catalogue", "switch")) == "switch"
+
+
+def test_the_rows_are_read_only_for_a_text_that_no_other_part_has(said, monkeypatch):
+    asked, part = set(), language._part
+    monkeypatch.setattr(language, "_part", lambda of, name: asked.add(name) or part(of, name))
+    assert has_chinese(said("check", "fixture:h800-p2p-ns", "--verbose", "--lang", "zh"))
+    assert language.ROWS not in asked
+    assert has_chinese(said("explain", "xid", "79", "--lang", "zh").splitlines()[0])
+    assert language.ROWS in asked
 
 
 def test_no_space_stays_between_a_chinese_field_and_chinese_words():

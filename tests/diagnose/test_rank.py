@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from msgspec import structs
 
+from nodetriage.base.language import LANGUAGES, speaking
 from nodetriage.cli.main import run
 from nodetriage.diagnose.rank import rank
 from nodetriage.engine.plugins import installed
@@ -121,6 +123,19 @@ def test_a_notice_that_explains_a_failure_becomes_a_fault():
     assert pasted(limit).verdict == "ok"
     first = pasted(limit, "failed (exitcode: -9) local_rank: 0 (pid: 70)\n").faults[0]
     assert (first.code, first.severity, first.drain) == ("job-out-of-memory", "warning", False)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("needs_no_action", [True, False])
+def test_advice_for_a_harmless_notice_gives_way_once_it_explains_a_failure(language, needs_no_action):
+    with speaking(language):
+        report = pasted(job(RETRIES))
+        code = structs.replace(installed().codes["rdma-port-down"], severity="info", advice="Leave it.")
+        notice = structs.replace(code, needs_no_action=needs_no_action).finding("mlx5_0", "A notice", [])
+        symptoms = [structs.replace(each, devices=["mlx5_0"]) for each in report.findings]
+        cause, symptom, *_ = rank([notice, *symptoms], [], report.nodes)
+    assert (cause.title, cause.severity, symptom.caused_by) == ("A notice", "warning", cause.key)
+    assert (cause.advice == "Leave it.") != needs_no_action
 
 
 def test_the_report_gives_candidates_and_the_next_command(tmp_path, capsys):

@@ -19,6 +19,8 @@ def contradictions(finding):
         yield f"{finding.code} drains a node that it calls sound: {words}"
     if finding.is_fault and _outright(r"^(No action is needed|Nothing needs doing)", finding.advice):
         yield f"{finding.code} is a fault that needs no action"
+    if not finding.is_fault and finding.needs_no_action != finding.advice.startswith("No action is needed"):
+        yield f"{finding.code} has needs_no_action={finding.needs_no_action}, and says: {finding.advice}"
     is_harmless = _outright(r"(is|are) harmless", f"{finding.title}. {finding.explanation}")
     if is_harmless and re.search(r"marginal|can hang|reseated|[Pp]ower-cycle|[Rr]eplace", words):
         yield f"{finding.code} calls harmless what it warns of: {words}"

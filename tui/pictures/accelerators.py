@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import count
 from nodetriage.facts.accelerator import Accelerator, Kind
 from nodetriage.facts.readings import Number
@@ -41,7 +41,11 @@ def _details(device: Accelerator, scene: Scene) -> list[Row]:
     heat = (
         _reading(device, "{:.0f} C", "temperature"),
         _reading(device, tr("{:.0f} C below its limit"), "temperature_margin"),
-        _reading(device, tr("memory {:.0f} C"), "memory_temperature"),
+        _reading(
+            device,
+            tr(in_sense("NPU", "memory {:.0f} C") if device.kind == "NPU" else translatable("memory {:.0f} C")),
+            "memory_temperature",
+        ),
         _reading(device, tr("{:.0f} of {:.0f} W"), "power_draw", "power_limit")
         or _reading(device, "{:.0f} W", "power_draw"),
     )
@@ -108,7 +112,7 @@ def _entries(device: Accelerator, spot: Spot, own_columns: list[str], scene: Sce
         translatable("draw"): gauges.trend(own["power W"], _SHORT_TREND),
         translatable("load"): own["load"].text,
         "MHz": _reading(device, "{:.0f}", "sm_clock"),
-        translatable("memory GB"): own["memory GB"].text,
+        gauges.MEMORY[device.kind]: own["memory GB"].text,
         "ECC": Cell(count(int(uncorrectable), "error"), "critical") if uncorrectable else "0" * (uncorrectable == 0),
         "PCIe": _reading(device, "Gen{:.0f} x{:.0f}", "pcie_generation", "pcie_width"),
         **{name: device.columns.get(name, "") for name in own_columns},

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from rich.cells import cell_len
 
+from nodetriage.base.language import in_sense, translatable
 from nodetriage.facts.accelerator import Accelerator
 from nodetriage.facts.readings import Number
 from nodetriage.tui.pictures.model import Cell, Line, Scene
@@ -13,6 +14,7 @@ from nodetriage.tui.trends import sparkline
 HOT, COLD = 90, 20  # the range of a temperature whose limit is not known. It only scales a picture
 _SHORTEST, _LONGEST_BAR, _LONGEST_TREND = 4, 24, 40
 _WAYS = ("sent", "received")
+MEMORY = {"GPU": translatable("memory GB"), "NPU": in_sense("NPU", "memory GB")}
 
 
 class Gauge(Struct, frozen=True):
@@ -79,7 +81,7 @@ def of_device(device: Accelerator, scene: Scene) -> dict[str, Gauge]:
     total, limit = number("memory_total"), number("power_limit")
     return {
         "load": gauge("utilization", "{value:.0f}%", 100),
-        "memory GB": gauge("memory_used", "{value:.0f}/{top:.0f}" if total else "{value:.0f}", total, 1024),
+        MEMORY[device.kind]: gauge("memory_used", "{value:.0f}/{top:.0f}" if total else "{value:.0f}", total, 1024),
         "heat": gauge("temperature", "{value:.0f} C", _hottest(device), low=COLD, tone=heat_tone),
         "power W": gauge("power_draw", "{value:.0f}/{top:.0f}" if limit else "{value:.0f}", limit),
     }

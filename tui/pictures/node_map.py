@@ -6,7 +6,7 @@ from itertools import zip_longest
 from msgspec import Struct
 from rich.cells import cell_len
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.facts.network import Bond, RdmaPort
 from nodetriage.facts.node import Node
 from nodetriage.facts.pci import PciDevice
@@ -135,7 +135,9 @@ def _switch(group: _Group, scene: Scene) -> Cell:
         )
         return _named(device.address.removeprefix("0000:"), spot)
     is_known = any(each.parent for each in node.pci.values()) and not node.host.in_vm
-    word, title = (tr("switch"), tr("One PCIe switch")) if group.nics else (tr("none"), tr("No PCIe switch"))
+    word, title = (
+        (tr(in_sense("PCIe", "switch")), tr("One PCIe switch")) if group.nics else (tr("none"), tr("No PCIe switch"))
+    )
     word, title = (word, title) if group.nics or is_known else ("?", tr("The place on the bus is not known"))
     return Cell(word, "muted", Spot(key, title, [(tr("For"), ", ".join(names))]))
 

@@ -2,21 +2,15 @@
 
 from collections.abc import Iterator
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import size
 from nodetriage.facts.accelerator import Accelerator, Process
 from nodetriage.render.blame import rank_set
 from nodetriage.tui.pictures.model import Cell, Panel, Picture, Scene, Spot, View, known
 from nodetriage.tui.pictures.table import Entry, cut, table
 
-_COLUMNS = (
-    "pid",
-    translatable("user"),
-    translatable("devices"),
-    translatable("memory"),
-    translatable("belongs to"),
-    translatable("command"),
-)
+_MEMORY_COLUMN = {"GPU": in_sense("GPU", "memory"), "NPU": in_sense("NPU", "memory")}
+_MEMORY_ROW = {"GPU": in_sense("GPU", "Memory"), "NPU": in_sense("NPU", "Memory")}
 _Uses = list[tuple[Accelerator, Process]]  # of one process
 
 
@@ -52,9 +46,9 @@ def _row(uses: _Uses) -> tuple[Spot, list[Entry]]:
         (tr("Slurm job"), holder and holder.slurm_job),
         (tr("Container"), holder and holder.container),
         (tr("Unit"), holder and holder.unit),
-        (tr("Holds"), ", ".join(device.label for device, _ in uses)),
+        (tr(in_sense("a device open", "Holds")), ", ".join(device.label for device, _ in uses)),
         (
-            tr("Memory"),
+            tr(_MEMORY_ROW[uses[0][0].kind]),
             "\n".join(
                 tr("{amount:,.0f} MiB on {device}", amount=amount, device=device.label) for device, amount in amounts
             ),
@@ -78,7 +72,10 @@ def _gap(scene: Scene) -> str | None:
 
 
 def _draw(scene: Scene) -> Picture:
-    picture = table(_COLUMNS, [_row(uses) for uses in _by_process(scene)], scene.width)
+    memory = _MEMORY_COLUMN[scene.devices[0].kind]
+    columns = ["pid", translatable("user"), translatable("devices"), memory]
+    columns += [translatable("belongs to"), translatable("command")]
+    picture = table(columns, [_row(uses) for uses in _by_process(scene)], scene.width)
     gap = _gap(scene)
     notes = [None if picture.lines else tr("No process was seen.") if gap else tr("No process holds a device."), gap]
     lines = [*picture.lines, *(cut([Cell(note, "muted")], scene.width) for note in notes if note)]

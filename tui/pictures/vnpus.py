@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.vnpu import Partition, Vnpu
@@ -79,7 +79,7 @@ def _advertised(scene: Scene) -> Iterator[list[Entry]]:
     if here is None:
         return
     compared, manager = supplies(node) if node.partitions else [], node.kubernetes.manager(here)
-    note = (tr("Made by"), manager and tr("{manager}, on demand", manager=manager))
+    note = (tr(in_sense("vNPU", "Made by")), manager and tr("{manager}, on demand", manager=manager))
     is_stale = any(supply.is_stale for supply in compared)
     for supply in compared:
         surplus = supply.exact and (supply.allocatable or 0) > supply.existing  # a chip that is no longer whole

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.facts.accelerator import Accelerator, Process, Traffic, Trait, Vendor
 from nodetriage.facts.amd import SOURCE, AmdGpu
 from nodetriage.facts.node import Node
@@ -18,7 +18,11 @@ def view(gpu: AmdGpu, node: Node) -> Accelerator:
     readings, links = gpu.readings, _links(gpu)
     model = f"AMD Instinct {gpu.model.name}" + " VF" * gpu.is_virtual if gpu.model else gpu.name or "AMD GPU"
     vbios, serial = readings.word("vbios"), gpu.serial or gpu.chip_serial
-    states = {"retired": tr("retired"), "pending": tr("pending"), "un_res": tr("that could not be retired")}
+    states = {
+        "retired": tr("retired"),
+        "pending": tr(in_sense("memory page", "pending")),
+        "un_res": tr("that could not be retired"),
+    }
     pages = ", ".join(f"{len(found)} {states[state]}" for state, found in gpu.pages.items() if found)
     return Accelerator(
         vendor=VENDOR,

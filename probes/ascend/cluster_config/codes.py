@@ -78,6 +78,7 @@ SUMMARY = Code(
     summary="What a cluster config or rank table describes",
     explanation="No problem was found in it.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="ATC's manual; HCCL's user guide",
     severity="info",
     owner="job-config",

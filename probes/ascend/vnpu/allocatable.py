@@ -50,6 +50,7 @@ MANAGED = Code(
     explanation="The node then advertises AI cores or shares of a chip, so its resources do not mirror the vNPUs that "
     "exist at the moment.",
     advice="No action is needed. Do not create vNPUs by hand on such a node.",
+    needs_no_action=True,
     source="Ascend/mind-cluster, dynamic vNPU guide; Project-HAMi/ascend-device-plugin",
     severity="info",
     owner="node-software",

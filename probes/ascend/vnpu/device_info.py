@@ -94,6 +94,7 @@ def _findings(info: DeviceInfo) -> Iterator[Finding]:
                 [info.quote],
                 detail=tr("Its handling level is {levels}.", levels=series(sorted(levels))) if levels else "",
                 advice=tr("No action is needed.") if harmless and not isolated else None,
+                needs_no_action=bool(harmless) and not isolated,
                 severity="critical" if isolated else "info" if harmless else "warning",
                 drain=isolated,
             )

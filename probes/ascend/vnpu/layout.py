@@ -17,6 +17,7 @@ LAYOUT = Code(
     summary="A chip is split into vNPUs",
     explanation="A pod asks for one vNPU by its resource name. A chip that is split cannot also be mounted whole.",
     advice="No action is needed. After creating or destroying a vNPU, restart the Ascend device plugin.",
+    needs_no_action=True,
     source="Ascend/mind-cluster, static vNPU guide",
     severity="info",
     owner="node-software",
