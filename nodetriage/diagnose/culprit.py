@@ -111,7 +111,7 @@ class Culprit:
         return named.pop() if len(named) == 1 else None
 
     def passed_up(self, findings: list[Finding]) -> list[Finding]:
-        """Copy the blamed ranks and hosts to each fault that explains the culprit, keeping those on the fault's node."""
+        """Copy the blamed ranks and hosts to each fault that explains the culprit, if they are on its node."""
         by_key = {each.key: each for each in findings}
         key = by_key[self.key].caused_by
         while key:

@@ -65,6 +65,7 @@ VERSIONS = Code(
     summary="Nodes run different versions",
     explanation="That mostly works, and is the first thing to rule out when only some nodes fail.",
     advice="No action is needed unless the failing nodes are exactly one of these groups.",
+    needs_no_action=True,
     source="Tencent Cloud's H800 test guide, its consistency check",
     severity="info",
     owner="node-software",
@@ -179,7 +180,7 @@ def _quotes(node: Node, what: str) -> list[Quote]:
 
 
 def _filter(node: Node, quotes: list[Quote]) -> str | None:
-    """Return the filter in the command that listed the devices, so that a partial list is not compared with a full one."""
+    """Return the filter of the listing command, so that a partial list is not compared with a full one."""
     document = node.documents.get(quotes[0].source) if quotes else None
     prompt = document.command_above(document.index_of(quotes[0]), _PROMPT, reach=20) if document else None
     narrowed = _NARROWED.search(prompt[1]) if prompt else None

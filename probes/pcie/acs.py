@@ -33,7 +33,7 @@ _WHAT_IT_DOES = translatable(
 
 
 def redirecting_bridges(node: Node) -> list[PciDevice]:
-    """Return redirecting bridges above GPUs and RDMA cards only: a healthy HGX board has ACS on above its NVSwitches."""
+    """Return only the bridges above GPUs and RDMA cards: a healthy HGX board has ACS on above its NVSwitches."""
     return [
         device
         for device in node.pci.values()
@@ -101,6 +101,7 @@ def check(node: Node) -> Iterator[Result]:
                 detail=reason,
                 explanation=tr(_WHAT_IT_DOES),
                 advice=tr("No action is needed."),
+                needs_no_action=True,
                 severity="info",
                 fix=False,
             )

@@ -41,7 +41,7 @@ def _in_order(found: list[Sighting]) -> list[Sighting]:
 
 
 def _standing(file: list[Sighting]) -> list[Sighting]:
-    """Return the errors that count: a suspect before the first failure, and a program's bug if other ranks then failed."""
+    """Return the errors that count: suspects before the first failure, and a bug if other ranks then failed."""
     ordered = _in_order([seen for seen in file if not (seen.survived or seen.past) and seen.signature.role in KNOWN])
     first = next((at for at, seen in enumerate(ordered) if _is_failure(seen)), None)
     ended = max((seen.quotes[-1].line for seen in file if seen.is_leftover and _is_failure(seen)), default=0)

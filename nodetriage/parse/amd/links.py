@@ -14,7 +14,7 @@ _ROUTES = lazy(rf"^\s*(?:GPU(\d{{1,3}})|({_ADDRESS}))((?:\s+(?:SELF|0|N/A|XGMI|P
 
 
 def add_status(gpu: AmdGpu, cells: list[str], quote: Quote) -> None:
-    """A row names the GPU itself if its columns are GPUs. Otherwise they are ports."""
+    """Record a row of link states. Its columns are GPUs if it has a SELF cell, and otherwise ports."""
     fill(gpu, **{"peers" if "SELF" in cells else "ports": LinkRow(tuple(cells), quote)})
 
 

@@ -22,7 +22,7 @@ _NAME_BELOW = lazy(r" {4,}([A-Za-z].*)")
 _LABELLED = lazy(r"\s*GPU\[(\d{1,3})\]\s*:\s*([^:]*)(?::\s*(.*))?$")
 _RAS_ROW = lazy(r"\s*([A-Z][A-Z0-9_]+) +[A-Z][A-Z ]*? +(\d+) +(\d+)$")
 _VERSION = lazy(r"^\s*Driver version: (\S+)")
-# As amd-smi names them.
+# Each field, under amd-smi's name for it.
 _NAMES = {
     "card series": ("", "market_name"),
     "device name": ("", "market_name"),

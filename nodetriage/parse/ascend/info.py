@@ -59,7 +59,7 @@ def read_chips(document: Document) -> list[Npu]:
 
 
 def _add_power_and_heat(chip: Npu, cells: list[str]) -> None:
-    """A 310 or 310B prints its rated power. An A3 prints that of the whole module beside its first chip."""
+    """Record power and temperature. A 310 or 310B prints its rated power; an A3, the module's beside its first chip."""
     if len(cells) < 2:
         return
     if (power := decimal(cells[0])) and chip.family not in ("310", "310B"):
@@ -69,7 +69,7 @@ def _add_power_and_heat(chip: Npu, cells: list[str]) -> None:
 
 
 def _add_processes(document: Document, chips: list[Npu]) -> None:
-    """Only for cards that the process table names, since it may be cut short."""
+    """Record processes only for the cards that the process table names, since it may be cut short."""
     rows = [row for row, _ in document.matches(_PROCESS) if row.start() == 0]
     named = {int(row[1]) for row in rows} | {int(idle[1]) for idle, _ in document.matches(_NO_PROCESS)}
     for chip in chips:
@@ -80,7 +80,7 @@ def _add_processes(document: Document, chips: list[Npu]) -> None:
 
 
 def _gravity(chip: Npu) -> int:
-    """A chip that gave no state ranks between a healthy one and one with an alarm."""
+    """Rank a chip's health. A chip with no state ranks between a healthy one and one with an alarm."""
     return {"OK": 0, "WARNING": 2, "ALARM": 3, "CRITICAL": 4}.get(chip.health.upper(), 1)
 
 
@@ -90,7 +90,7 @@ def _parse(document: Document, node: Node) -> bool:
         known = next((npu for npu in node.npus if (npu.card, npu.chip) == (chip.card, chip.chip)), None)
         if known is None:
             node.npus.append(chip)
-        elif _gravity(chip) >= _gravity(known):  # of two pastes, the milder must not hide the other's fault
+        elif _gravity(chip) >= _gravity(known):  # a healthier paste must not hide another paste's fault
             known.health, known.quote = chip.health, chip.quote
     if chips:
         versions = ((found[1], quote) for found, quote in document.matches(_VERSION))

@@ -1,4 +1,4 @@
-"""Ties together what separate sources said about the same chip."""
+"""Merges what separate sources say about the same chip."""
 
 from nodetriage.facts.counters import Counter
 from nodetriage.facts.node import Node, fill
@@ -69,12 +69,12 @@ def _join_readings(node: Node) -> None:
 
 
 def _find_physical_ids(node: Node) -> None:
-    """Only the A3 and the 950 print theirs. One that cannot be worked out stays unknown."""
+    """Work out the physical ids, which only the A3 and the 950 print. An id that cannot be derived stays unknown."""
     npus, files = node.npus, node.ascend.device_files
     if not npus or any(npu.physical_id is not None for npu in npus):
         return
     cards, logic_ids = sorted(npu.card for npu in npus), [npu.logic_id for npu in npus]
-    # On a training server the two are one: npu-smi's topology query passes the card's id as the physical one.
+    # On a training server the card id is the physical id: npu-smi's topology query passes one as the other.
     if all(npu.family in ("910", "A2") for npu in npus) and set(cards) <= set(files or range(len(npus))):
         for npu in npus:
             npu.physical_id = npu.card

@@ -50,7 +50,7 @@ def _parse_cordon(document: Document, node: Node) -> bool:
         node.host.schedulers.kubectl_options = [line for line in document.lines if line.startswith("--kubeconfig=")]
         return True
     fields = {name: value for name, _, value in (line.partition("=") for line in document.lines)}
-    # The annotation outlasts an uncordon by hand, and must not make the next person's cordon ours.
+    # The annotation survives a manual uncordon, and must not make someone else's later cordon look like ours.
     if '"f:unschedulable"' in fields.get("owns", ""):
         node.host.schedulers.cordon_reason = fields.get("reason") or None
     return True

@@ -17,7 +17,7 @@ _SPEED = r"(\d{1,7}(?:[.,]\d+)?) ([MG])Hz"
 _OFFSET = lazy(r"^\s*System time +: (\d{1,12}\.\d+) seconds (fast|slow) of NTP time")
 _LEAP = lazy(r"^\s*Leap status +: (Not synchronised)?")
 _SYNCHRONISED = lazy(r"^\s*(?:System clock|NTP) synchronized: (yes|no)")
-_ADVICE = lazy(r"This mode can ?not be fully supported")  # of timedatectl, about a hardware clock in local time
+_ADVICE = lazy(r"This mode can ?not be fully supported")  # timedatectl's warning about a hardware clock in local time
 _PEERS = lazy(r"remote +refid +st t when poll reach")
 _PEER = lazy(r"^([ *o+#x.-]?)\S+ +\S+ +\d+ +[a-zA-Z-] +\S+ +\S+ +([0-7]+) +[\d.]+ +([-+]?\d{1,12}(?:\.\d*)?) +[\d.]+$")
 
@@ -56,7 +56,7 @@ def _parse_cpupower(document: Document, node: Node) -> bool:
 
 
 def _from_ntpq(document: Document) -> list[TimeSync]:
-    """Its offset is the server's time less ours, in milliseconds. `*` and `o` mark the server that it follows."""
+    """Read `ntpq -p`. Its offset is the server's time minus ours, in ms. `*` and `o` mark the server in use."""
     if not any(map(_PEERS.search, document.lines)) or not (peers := list(document.matches(_PEER))):
         return []
     followed = [each for each in peers if each[0][1] in ("*", "o")]
@@ -66,7 +66,10 @@ def _from_ntpq(document: Document) -> list[TimeSync]:
 
 
 def _parse_time(document: Document, node: Node) -> bool:
-    """Of each tool the last output counts: people show the clock before and after they set it."""
+    """Read the time daemons' status.
+
+    Each tool's last output counts: people show the clock before and after setting it.
+    """
     found = _from_ntpq(document)
     for line, quote in list(document.matches(_OFFSET))[-1:]:
         found.append(TimeSync(quote, True, float(line[1]) * (1 if line[2] == "fast" else -1)))

@@ -49,7 +49,10 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _roots(document: Document, lines: list[str]) -> Iterator[Tree]:
-    """A chart's values begin with any key. In a script, a manifest may be YAML only once the shell has filled it in."""
+    """Yield the YAML documents.
+
+    Helm values can begin with any key, and a script's manifest may need expanding first.
+    """
     first = next((line for line in lines if line.strip() and not line.lstrip().startswith("#")), "")
     start = (
         re.compile(f"{re.escape(first)}$|{YAML_START.pattern}") if re.match(r"[a-z][\w-]*:( |$)", first) else YAML_START
@@ -62,7 +65,7 @@ def _roots(document: Document, lines: list[str]) -> Iterator[Tree]:
 
 
 def _place(jobs: list[Job], kind: str) -> None:
-    """A launcher or a head without GPUs runs no rank: it needs no devices, and mpirun's settings are the workers'."""
+    """Adjust jobs by role. A launcher or head without GPUs runs no rank, and mpirun's settings apply to the workers."""
     workers = [job for job in jobs if job.container and job.container.gpus != 0]
     # A pod can also reach the GPUs without asking for them.
     workers = workers or [job for job in jobs if _takes_gpus(job)]
@@ -93,7 +96,7 @@ def _takes_gpus(job: Job) -> bool:
 
 
 def _filled_in(text: str, own: set[str]) -> str:
-    """The kubelet fills in $(NAME), and envsubst $NAME. Nothing does so for a variable of the pod's own."""
+    """Mark references as unknown: the kubelet fills in $(NAME), and envsubst $NAME. The pod's own variables stay."""
     return _REFERENCE.sub(lambda found: found[0] if found[1] in own else UNKNOWN, text)
 
 

@@ -31,7 +31,7 @@ def is_telling(job: Job) -> bool:
 
 
 def jobs_of_command(document: Document, job: Job, command: list[Argument]) -> list[Job]:
-    """What becomes of a container's job when its command runs."""
+    """Return the jobs that a container's command starts."""
     from nodetriage.parse.job.scope import Scope
     from nodetriage.parse.job.shell import Shell
 
@@ -43,7 +43,7 @@ def jobs_of_command(document: Document, job: Job, command: list[Argument]) -> li
 def jobs_of_lines(
     document: Document, lines: list[str], offset: int = 0, is_script: bool = False, files: tuple[Document, ...] = ()
 ) -> list[Job]:
-    """`files` are those that it may `source`."""
+    """Return the jobs in these lines. `files` are the files that the script may `source`."""
     from nodetriage.parse.job.launchers import slurm_options
     from nodetriage.parse.job.scope import Scope
     from nodetriage.parse.job.shell import Shell
@@ -64,12 +64,12 @@ def jobs_of_lines(
     as_printed = not (scanner.is_script or any(re.match(r"\s*export\s", line) for line in scanner.lines))
     shell.read(scope, scanner, as_printed)
     shell.start_kept_commands(scope)
-    # What a script sets after a launch does not reach it, but a paste is in no order.
+    # A script's settings after a launch do not affect it, but a paste's lines are in no order.
     job.is_launch = is_whole and bool(shell.launches.count)
     jobs = shell.launches.jobs(job)
     text = "\n".join([*lines, *(line for each in files if each.source in shell.sourced for line in each.lines)])
     local = [Variable(name, None, quote) for name, quote in scope.local.items() if name.startswith("NCCL_")]
-    # Any other name is the script's own, and so is one that it goes on to use.
+    # A name that NCCL does not know is the script's own variable, and so is a name that the script uses later.
     jobs[0].unexported = [
         each for each in local if each.name in nccl_names() and not re.search(rf"\b{each.name}\b(?!=)", text)
     ]
@@ -81,7 +81,7 @@ def jobs_of_lines(
 
 
 def _is_the_kernels(line: str) -> bool:
-    """A kernel log may have been pasted above a script."""
+    """Whether this is a kernel log line, which may have been pasted above a script."""
     return bool(STAMPED.match(line) and KERNEL_LINE.search(line, 0, 160))
 
 

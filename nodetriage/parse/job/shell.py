@@ -1,4 +1,4 @@
-"""Follows a script from top to bottom, and runs nothing. What is given to one command makes a job of its own."""
+"""Follows a script from top to bottom without running it. A command with its own settings becomes its own job."""
 
 import re
 from collections.abc import Hashable
@@ -29,7 +29,7 @@ _MAX_STEPS = 20_000  # inside functions and inner shells, which can multiply
 
 
 class Shell:
-    """`files` are those that a script may `source`."""
+    """Follows one script. `files` are the files that it may `source`."""
 
     def __init__(self, document: Document, files: tuple[Document, ...] = ()) -> None:
         self.document, self.files = document, files
@@ -42,7 +42,7 @@ class Shell:
         self.steps = 0
 
     def read(self, scope: Scope, scanner: Scanner, as_printed: bool = False) -> None:
-        """A function that nothing is seen to call may be called all the same."""
+        """Follow the statements. A function with no visible call is followed too, as an optional branch."""
         before = set(self.functions)
         self._follow(scope, statements(scanner, as_printed))
         for name in [name for name in self.functions if name not in before]:
@@ -51,7 +51,7 @@ class Shell:
                 scope.meet([arm], has_default=False)
 
     def start_kept_commands(self, scope: Scope) -> None:
-        """Where no launch is seen, another program may be handed the command."""
+        """Follow launch commands stored in variables. If no launch is seen, another program may run them."""
         for command in () if self.launches.count else list(self.kept.values()):
             self.start(scope.inner(is_optional=True), [command], scope)
 
@@ -163,7 +163,7 @@ class Shell:
     def _call(self, scope: Scope, name: str, given: list[str] | None) -> None:
         block, document = self.functions[name]
         self.called.add(name)
-        is_counted = given is not None and UNKNOWN not in given  # an unknown one may be several, or none
+        is_counted = given is not None and UNKNOWN not in given  # an unknown argument may be several words, or none
         places = {str(at): (given[at - 1 : at] or [""])[0] if given and is_counted else UNKNOWN for at in range(1, 10)}
         places |= dict(zip(places, given or (), strict=False)) if given and UNKNOWN not in given[:-1] else {}
         places["@"] = places["*"] = UNKNOWN if given is None else " ".join(map(_as_one_field, given))
@@ -197,7 +197,7 @@ class Shell:
             self.entered.pop()
 
     def _here_script(self, scope: Scope, here: HereDocument) -> None:
-        """It may be a script that runs later."""
+        """Read a here-document, since it may be a script that runs later."""
         if any(map(MANIFEST.search, here.lines)):
             return
         inner = scope.inner()
@@ -206,7 +206,7 @@ class Shell:
         self.launches.add(inner.job, scope.job)
 
     def start(self, scope: Scope, arguments: list[Argument], outer: Scope | None = None) -> None:
-        """A command that branches have put together is followed once for each."""
+        """Follow a command. One that was assembled in branches is followed once per branch."""
         ways = max((lists_in(each.text) for each in arguments), default=0)
         for number in range(ways or 1):
             way, before = scope.inner(is_optional=bool(ways)), len(self.launches.containers)
@@ -216,7 +216,7 @@ class Shell:
                 docker_run.forget_defaults(job)
 
     def _run(self, scope: Scope, arguments: list[Argument]) -> bool:
-        """One command, and those that it starts in turn. Says whether the scope's job is left to be counted."""
+        """Follow one command and those that it starts. Return whether the scope's job still needs to be counted."""
         for _ in range(_MAX_NESTING if len(self.entered) < _MAX_NESTING else 0):
             if not arguments:
                 break

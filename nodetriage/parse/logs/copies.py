@@ -1,4 +1,4 @@
-"""A report often holds one boot several times: from syslog, the journal and dmesg. Each line counts once."""
+"""Removes duplicate log lines. A report often holds one boot several times: from syslog, the journal and dmesg."""
 
 import re
 from itertools import pairwise
@@ -24,7 +24,7 @@ def _between(before: Hit, after: Hit, document: Document) -> list[str]:
 
 
 def once_by_uptime(hits: list[Hit], document: Document) -> list[Hit]:
-    """Uptime also runs backwards where dmesg was run again, and that is no reboot."""
+    """Remove duplicates by uptime. Uptime also runs backwards where dmesg was run again, which is not a reboot."""
     runs: list[list[Hit]] = []
     for hit in hits:
         if not runs or (hit.uptime is not None and hit.uptime < (runs[-1][-1].uptime or 0)):
@@ -52,7 +52,7 @@ def once_by_uptime(hits: list[Hit], document: Document) -> list[Hit]:
 
 
 def once_by_date(hits: list[Hit], document: Document) -> list[Hit]:
-    """Sorted by date. Without an uptime only a restart is taken for a copy, since to drop that hides no fault."""
+    """Sort by date and remove duplicates. Without uptimes only restarts are merged, since that can hide no fault."""
     run, run_of = 0, dict.fromkeys(hits[:1], 0)
     for before, hit in pairwise(hits):
         goes_back = (hit.event.seconds or 0) < (before.event.seconds or 0)

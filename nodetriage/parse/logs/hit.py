@@ -1,4 +1,4 @@
-"""An event together with what places it among the others of its log."""
+"""An event with the details that order it among the other events of its log."""
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ RESTARTS = ("boot", "driver-loaded", "gpu-reset", "fabric-manager-ready")
 
 class Hit(Struct, eq=False):
     event: Event
-    signature: Signature  # the one that says what ends it
+    signature: Signature  # the signature that says what ends the event
     wall: WallTime | None
     uptime: float | None
     copies: list[Event] = []  # the same line in other copies of the log

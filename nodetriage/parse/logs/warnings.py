@@ -1,4 +1,4 @@
-"""A short paste that holds only warnings, of which the catalogue knows none."""
+"""Reads a short paste that holds only warnings, none of which the catalogue knows."""
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document
@@ -14,7 +14,7 @@ _WARNING = lazy(
     r"\w*Warning(?::| \|)|\bWARN(?:ING)?\b|\bwarning:|level=warn|\d  ?warn |\[[Ww]arn(?:ing)?\]|\[W[\d ]"
     r"|(?:^|\s)W\d{4}(?:\d{4})? \d\d:|^Deprecated\b"
 )
-# It speaks of a later version, gives advice, or names the default that it takes.
+# A notice mentions a later version, gives advice, or names the default that it uses.
 _NOTICE = lazy(
     r"(?i)deprecat|Future\w*Warning|(?:will|may) be (?:removed|changed)|in (?:a|the) future|experimental|recommend"
     r"|\bconsider\b|\byou (?:can|may want|should|might want)\b|can potentially|\bto (?:silence|suppress)\b"
@@ -34,7 +34,7 @@ _MAX_LINES = 200
 
 
 def _parse(document: Document, node: Node) -> bool:
-    """It counts as understood only if every warning is a mere notice."""
+    """Record the warnings. The file counts as recognised only if every warning is just a notice."""
     if document.observation.key in node.kinds or document.line_number(len(document.lines) - 1) > _MAX_LINES:
         return False
     mentions, lines = Mentions(document), document.lines

@@ -46,7 +46,7 @@ class _Block(Struct):
 
 
 def _blocks(document: Document, kind: str) -> list[_Block]:
-    """Each port's block starts with the fields of its device."""
+    """Split the output into blocks. Each port's block also starts with the fields of its device."""
     blocks: list[_Block] = []
     device: _Block | None = None
     for index, line in enumerate(document.lines):

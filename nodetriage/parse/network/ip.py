@@ -79,7 +79,7 @@ def _parse_brief(document: Document, node: Node) -> bool:
             continue
         fill(interface, up=None if row["state"] == "UNKNOWN" else row["state"] == "UP")
         _read_addresses(interface, re.findall(r"\S+/\d+", row["addresses"]), shows_ipv4)
-        # Only the name tells a bond here, and loading the module makes a bond0 that nobody uses.
+        # Here only the name shows that it is a bond, and loading the module creates an unused bond0.
         unused = row["name"] == "bond0" and len(bonds) == 1 and not (interface.up or interface.addresses)
         interface.is_bond |= row["name"] in bonds and not unused
     return True

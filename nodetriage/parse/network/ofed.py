@@ -8,7 +8,7 @@ from nodetriage.facts.node import Node, fill
 from nodetriage.parse.parser import Parser
 
 _VERSION = r"(\d{1,2}\.\d{1,2}-\d+(?:\.\d+){1,4})"
-# The colon tells it from the name of an installer.
+# The colon distinguishes this line from an installer's file name.
 _INFO = lazy(rf"^\s*(?:MLNX_OFED_LINUX|MLNX_EN|OFED-internal|OFED)-{_VERSION}(?: \(OFED-[\w.-]+\))?(?::|$)")
 
 

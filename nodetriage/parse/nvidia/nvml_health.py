@@ -9,14 +9,14 @@ from nodetriage.facts.readings import Metric
 from nodetriage.parse.nvidia.nvml_calls import Call, Calls
 from nodetriage.parse.nvidia.smi_fields import CLOCK_REASON_BITS
 
-# The NVML fields that count a link's errors, under the names that `nvlink -e` leads to.
+# The NVML fields that count a link's errors, mapped to the names that we also use for `nvlink -e`.
 LINK_COUNTERS = {
     "NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY": "replay",
     "NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY": "recovery",
     "NVML_FI_DEV_NVLINK_ERROR_DL_CRC": "crc",
     "NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS": "failed-recovery",
     "NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS": "retraining",
-    "NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS": "retraining",  # whatever its result
+    "NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS": "retraining",  # counts every attempt, whatever its result
     "NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS": "symbol",
     "NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS": "effective",
     "NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS": "receive",
@@ -126,7 +126,7 @@ _READINGS: dict[Metric, tuple[str, tuple[str, ...], Callable[[Any], Any]]] = {
 
 
 def readings_of(call: Call) -> dict[str, Any]:
-    """What one answer holds."""
+    """Return the readings in one call's result."""
     fitting = {metric: row[2] for metric, row in _READINGS.items() if row[:2] == (call.call, tuple(call.args))}
     return {metric: value for metric, convert in fitting.items() if (value := convert(call.value)) is not None}
 

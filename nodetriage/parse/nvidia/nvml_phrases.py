@@ -1,4 +1,4 @@
-"""A sentence for each thing that NVML can answer."""
+"""A sentence for each result that NVML can return."""
 
 from nodetriage.base.language import translatable
 from nodetriage.parse.nvidia.nvml_health import LINK_COUNTERS
@@ -36,7 +36,7 @@ VALUES = {
     "fabric_health": translatable("The fabric's health is {value}."),
     "fabric_misconfiguration": translatable("The fabric's configuration is wrong: {value}."),
 }
-# When it is raised, and when it is not.
+# The sentence for a flag that is set, and for one that is not.
 FLAGS = {
     "persistence": (translatable("Persistence mode is on."), translatable("Persistence mode is off.")),
     "mig": (translatable("MIG is on."), translatable("MIG is off.")),

@@ -1,4 +1,4 @@
-"""What a watch also asks NVML: the traffic on a GPU's NVLinks, and the memory of each of its processes."""
+"""The extra NVML readings of a watch: the traffic on a GPU's NVLinks, and the memory of each of its processes."""
 
 from nodetriage.facts.gpu import Gpu
 from nodetriage.parse.nvidia.nvml_calls import Calls

@@ -95,7 +95,7 @@ def _problem(text: str) -> Literal["not offered", "lost", "needs reset", "failed
 
 
 def add_gpus(found: list[Fields], node: Node, numbered: bool) -> list[Gpu]:
-    """`numbered` says that these are all the GPUs, in the order of their indexes."""
+    """Add the GPUs to the node. `numbered` means that these are all of its GPUs, in index order."""
     uuids = [fields.text("uuid") for fields in found]
     indexes = [integer(fields.text("index")) for fields in found]
     gpus = []

@@ -1,4 +1,4 @@
-"""`nvidia-smi --query-gpu` and its kin, as CSV: with a header, or with the command above."""
+"""`nvidia-smi --query-gpu` and similar queries, as CSV with a header or with the command above it."""
 
 import re
 
@@ -18,7 +18,7 @@ _PER_PROCESS_OR_PAGE = {"pid", "process_name", "used_gpu_memory", "retired_pages
 
 
 def _cells(line: str) -> list[str]:
-    """A spreadsheet may have saved the table with another separator."""
+    """Split a row. A spreadsheet may have saved the table with another separator."""
     return line.split(max(",;\t", key=line.count))
 
 

@@ -57,12 +57,12 @@ class _Reader:
         self.section = -1
         self.headings: set[str] = set()
         self._shapes: dict[int, _Shape] = {}
-        self._places: dict[str, tuple[int, int]] = {}  # of each communicator: its group, and its number in that
+        self._places: dict[str, tuple[int, int]] = {}  # for each communicator: its group, and its number in that group
         self._troubled: list[int] = []
         self._open: Communicator | None = None
         self._lists_the_lost = self._after_totals = False
         self._operation = "collective"  # all kinds together, before 2.26
-        self._said: re.Match[str] | None = None  # of the ranks that are listed next
+        self._said: re.Match[str] | None = None  # the statement about the ranks that are listed next
 
     @property
     def has_content(self) -> bool:
@@ -137,7 +137,7 @@ class _Reader:
     def _spans_job(self, name: str, communicator: Communicator) -> bool:
         if self.reading.size and communicator.size:
             return communicator.size == self.reading.size
-        # An excerpt. The largest communicators come first, and one that has no equal is taken for the whole job.
+        # This is an excerpt. The largest communicators come first, and one of unique size is taken for the whole job.
         size = communicator.size or 0
         return (
             self._places[name] == (0, 0)
@@ -153,7 +153,7 @@ def parse(document: Document, node: Node) -> bool:
             continue
         title, heading = _SECTION.match(line), _HEADING.fullmatch(line)
         section = _SECTIONS.index(title[1] or title[2] or title[3]) if title else None
-        # What comes again belongs to the next reading.
+        # A repeated heading starts the next reading.
         if (title or heading or _PROCESS.fullmatch(line)) and (
             not readers or line in readers[-1].headings or (section is not None and section <= readers[-1].section)
         ):

@@ -48,7 +48,7 @@ def parse(document: Document, node: Node) -> bool:
 
 
 def add_results(node: Node, results: list[DcgmResult]) -> None:
-    """The rows for the whole node, for a GPU and for a group of tests only repeat what a row below them says."""
+    """Add the results, without the summary rows for a node, a GPU or a group of tests that repeat a row below them."""
     explained = [result for result in results if result.message]
     node.runs.dcgm = [*(node.runs.dcgm or []), *explained, *_bare(results, bool(explained))]
 

@@ -22,7 +22,7 @@ _LINK_ERRORS = {
 
 
 def _quote(tree: Tree) -> Quote:
-    """In a file of one line, from this text on."""
+    """Quote from this value on, since the file may be a single line."""
     line = tree.document.lines[tree.index]
     return tree.document.quote_at(tree.index, max(0, line.find(tree.text[:40])))
 
@@ -34,13 +34,13 @@ def _result(check: str, status: Tree, messages: list[Tree]) -> DcgmResult:
 
 
 def _warnings(result: Tree) -> list[Tree]:
-    """One text, a list of texts or a list of objects, by release."""
+    """Return a result's warnings. Depending on the release they are one text, a list of texts or a list of objects."""
     listed = result["warnings"]
     return [text for each in (listed, *listed) if (text := each if each.text else each["warning"]).text]
 
 
 def _diagnostic(test: Tree) -> Iterator[DcgmResult]:
-    """The summary repeats its results' messages, and adds those that concern no one GPU."""
+    """Yield a test's results. Its summary repeats their messages, and adds those that concern no single GPU."""
     told: set[str] = set()
     for result in filter(None, (*test["results"], test["test_summary"])):
         status, messages = result["status"].text.lower(), [each for each in _warnings(result) if each.text not in told]

@@ -32,7 +32,8 @@ _NOTES = {
     "no-peer-memory": r"GPU Direct RDMA Disabled for (?:HCA|GPU .{0,80}no module)",
     "nic-too-far": r"GPU Direct RDMA Disabled for GPU .{0,80}\(distance",
     "nvswitch": r"NVLS multicast support is available",
-    "backtrace": r"NCCL INFO \S{1,200}:\d{1,6} (?:\(\w{1,80}\) )?-> [126]\b",  # 3 is also that of an orderly abort
+    # 3 is left out, since an orderly abort gives it too.
+    "backtrace": r"NCCL INFO \S{1,200}:\d{1,6} (?:\(\w{1,80}\) )?-> [126]\b",
     "started": r"Init START",
     "connected": r"Init COMPLETE|Connected all (?:rings|trees)|Launch mode",
 }

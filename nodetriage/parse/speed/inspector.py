@@ -10,7 +10,7 @@ from nodetriage.facts.speed import Timed
 from nodetriage.parse.parser import Parser
 
 _WORD = "coll_exec_time_us"
-_LATEST = 200  # records of each process
+_LATEST = 200  # how many records are kept per process
 
 
 class _Header(Struct):

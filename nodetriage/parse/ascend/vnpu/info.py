@@ -55,7 +55,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _same_chip(first: Partition, second: Partition) -> bool:
-    """A terminal often shows a chip before and after a change, and the later table holds."""
+    """Whether two tables show the same chip, as before and after a change. The later table then counts."""
     if None not in (first.card, second.card):
         return (first.card, first.chip) == (second.card, second.chip)
     return not {vnpu.id for vnpu in first.vnpus}.isdisjoint(vnpu.id for vnpu in second.vnpus)

@@ -1,4 +1,4 @@
-"""Tells a rank's own errors from those that only echo another rank's, by what the catalogue says of them."""
+"""Uses the catalogue to separate a rank's own errors from those that only echo another rank's."""
 
 from typing import Literal
 
@@ -12,7 +12,7 @@ from nodetriage.knowledge.signature import Signature
 Sort = Literal["hardware", "own", "exception", "echo", "traceback", "step"]
 
 _MAY_BE_AN_ERROR = lazy(r"rror|WARN|xception|ailed|ailure|atal|Traceback|terminate called|Assertion|ignal|what\(\)")
-# The rank that reports one of these met it in talking to others, though the catalogue suspects no peer for it.
+# A rank meets these errors while talking to others, although the catalogue suspects no peer for them.
 _BETWEEN_RANKS = frozenset((
     "nccl-cannot-connect", "gloo-cannot-connect", "mpi-cannot-connect", "ray-cannot-connect", "rendezvous-failed",
     "nccl-ranks-disagree", "torch-ranks-disagree", "nccl-duplicate-gpu", "nccl-queue-pair-setup",
@@ -35,7 +35,7 @@ class Error(Struct, frozen=True):
 
 
 class ErrorReader:
-    """Thousands of ranks print the same error, so each wording is looked up once."""
+    """Classifies error lines. Thousands of ranks print the same error, so each wording is looked up once."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[bytes, ...], Error | None] = {}
@@ -86,7 +86,7 @@ def _sort(signature: Signature, code: str, text: str) -> Sort | None:
     if not code or not (signature.role in ("cause", "suspect", "symptom") or signature.fatal):
         return None
     known = catalogue.error_code(code)
-    if "peer" in known.breaks:  # the scheduler's word, which may stand in any rank's output
+    if "peer" in known.breaks:  # a scheduler's message, which may appear in any rank's output
         return None
     if known.owner == "node-hardware":
         return "hardware"

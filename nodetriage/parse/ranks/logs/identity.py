@@ -1,4 +1,4 @@
-"""Settles which rank each process and each launcher's label is. Where that is in doubt, it is left open."""
+"""Works out the rank of each process and each launcher's label. In doubt, the rank stays unknown."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +12,7 @@ _NUMBER = lazy(r"\d{1,7}")
 class Identities:
     def __init__(self, logs: Sequence[Log]) -> None:
         self._logs = logs
-        self.inits: dict[Process, Init] = {}  # each one's first of its largest communicator
+        self.inits: dict[Process, Init] = {}  # each process's first init line for its largest communicator
         for init in (init for log in logs for init in log.inits):
             if init.process not in self.inits or init.size > self.inits[init.process].size:
                 self.inits[init.process] = init
@@ -33,7 +33,7 @@ class Identities:
 
     @cached_property
     def communicators(self) -> dict[int, list[list[int]]]:
-        """For each rank, the members of its communicators that all logged their start, in their order there."""
+        """For each rank, the ordered members of those of its communicators whose members all logged their start."""
         places: dict[tuple[str, int], dict[int, int]] = {}
         for init in (init for log in self._logs for init in log.inits):
             if init.communicator and init.process in self.processes:
@@ -46,7 +46,7 @@ class Identities:
         return by_rank
 
     def _by_communicator(self, logs: Sequence[Log]) -> None:
-        """NCCL counts ranks within a communicator. The largest is the job's, unless it has a like or is too small."""
+        """Take ranks from the largest communicator, unless it is too small for the job or another has the same size."""
         size = max((init.size for init in self.inits.values()), default=0)
         ranks = {process: init.rank for process, init in self.inits.items() if init.size == size}
         named = [writer for log in logs for writer in log.lines if isinstance(writer, int)]
@@ -55,7 +55,7 @@ class Identities:
             self.processes, self.size = ranks, size
 
     def _by_company(self, logs: Sequence[Log]) -> None:
-        """A task or a file with the lines of one rank alone is that rank's."""
+        """Assign a task or a file to a rank if it holds the lines of that rank only."""
         alone = {
             (log, label): min(ranks)
             for log in logs
@@ -69,7 +69,7 @@ class Identities:
                 self._assign(log, label, rank)
 
     def _by_number(self, logs: Sequence[Log]) -> None:
-        """A task's number, or one in a file's name, is the rank if that holds wherever the rank is known."""
+        """Use a task's number, or a number in a file's name, as the rank if that is right for every known rank."""
         series: dict[object, list[tuple[Log, str, int]]] = {}
         for log in logs:
             name, numbers = _NUMBER.sub("", log.document.source), _NUMBER.findall(log.document.source)

@@ -1,4 +1,4 @@
-"""What a line's prefixes say about who wrote it."""
+"""Reads a line's prefixes to find who wrote it."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ _LAUNCHER = lazy(
 
 class Prefix(NamedTuple):
     label: str  # the same for all lines of one task, pod or actor
-    task: int | None  # the launcher's number, which is the rank only if it starts one process for each task
+    task: int | None  # the launcher's number, which is the rank only if each task is one process
     place: str | None  # a pod, a host or an address
     rank: int | None
     text: str

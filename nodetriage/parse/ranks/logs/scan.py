@@ -1,4 +1,4 @@
-"""Reads one file of a job, with its prefixes, and notes who wrote what. Which rank that is, is settled later."""
+"""Reads one file of a job, with its prefixes, and notes who wrote each line. Ranks are assigned later."""
 
 from typing import NamedTuple
 
@@ -61,24 +61,24 @@ class Stream(Struct):
 class Log(Struct, eq=False):
     document: Document
     streams: dict[str, Stream] = {}
-    lines: dict[Writer, list[int]] = {}  # the last few
+    lines: dict[Writer, list[int]] = {}  # the last few lines of each writer
     inits: list[Init] = []
     said: list[Said] = []
     exits: list[Exit] = []
-    addresses: set[tuple[str, str]] = set()  # with the host
+    addresses: set[tuple[str, str]] = set()  # (address, host)
     traits: dict[tuple[str, str, str], int] = {}  # the first line, by host, name and value
     first_alarm: int | None = None  # the watchdog's first line
     is_thinned: bool = False  # Ray prints a line that several workers share only once
 
     @property
     def is_cut(self) -> bool:
-        """It ends inside a line. A paste may lack only the newline after the watchdog's last sentence."""
+        """Whether the file ends inside a line. A paste may only lack the newline after the watchdog's last sentence."""
         last = self.document.lines[-1]
         return bool(last) and not (last.endswith(".") and ("last completed" in last or "timing out" in last))
 
 
 def scan(document: Document, errors: ErrorReader) -> Log:
-    """Of a job that was started again, only the last attempt counts."""
+    """Scan a file. If the job was restarted, only its last attempt counts."""
     log = _scan_from(0, document, errors)
     start = _last_attempt(log)
     return _scan_from(start, document, errors) if start else log

@@ -31,7 +31,7 @@ class Progress(Struct, frozen=True):
 
     group_rank: int
     group: str
-    is_named: bool  # older versions number the groups of each process apart, so that two groups can share a number
+    is_named: bool  # older versions number groups per process, so two groups can share a number
     enqueued: int
     completed: int
     failed: int | None
