@@ -1,4 +1,4 @@
-"""`make benchmark` runs them all; `python -m benchmarks NAME...` runs some. The exit code says whether all held."""
+"""`make benchmark` runs all benchmarks; `python -m benchmarks NAME...` runs some. A missed target fails the run."""
 
 import compileall
 import importlib

@@ -26,7 +26,7 @@ from tests.standin.node import PROJECT, StandinNode, build_nvml, interpreter_env
 from tests.standin.warm import warm_process
 
 _ROUNDS = 21
-# nvitop would spend its time on a traceback for each that is missing.
+# nvitop would spend its time on a traceback for each of these calls that is missing.
 _ONLY_PEERS_CALL = (
     "nvmlDeviceGetComputeMode", "nvmlDeviceGetComputeRunningProcesses", "nvmlDeviceGetDecoderUtilization",
     "nvmlDeviceGetDisplayActive", "nvmlDeviceGetDriverModel", "nvmlDeviceGetEncoderUtilization",
@@ -59,7 +59,10 @@ def _environment(node: StandinNode) -> dict[str, str]:
 
 
 def _typical(environment: dict[str, str], *commands: list[str | Path]) -> list[tuple[float, str]]:
-    """The round in which the first two had their median ratio. Best times would come from unlike moments."""
+    """Return the round with the median ratio of the first two commands.
+
+    Best times would come from different moments.
+    """
     rounds = [[run(*argv, repeats=1, environment=environment) for argv in commands] for _ in range(_ROUNDS)]
     rounds.sort(key=lambda results: results[0][0] / results[1][0])
     return [(seconds, text) for seconds, _, text in rounds[_ROUNDS // 2]]
@@ -79,7 +82,7 @@ def _against_peers(programs: Path, node: StandinNode) -> Iterator[Row]:
 
 
 def _read(node: StandinNode, groups: list[tuple[str, ...]]) -> float:
-    """Each group of sources side by side, and the groups in a row. The supervisor's start counts once."""
+    """Time reading each group's sources in parallel, one group after another. The supervisor's start counts once."""
     live, started = LiveNode(node.root, deadline=120), time.perf_counter()
     with mock.patch.dict("os.environ", node.environment), closing(Connection(threading.Event())) as connection:
         for group in groups:
@@ -98,7 +101,10 @@ def _with_latency(node: StandinNode) -> Iterator[Row]:
 
 
 def _with_a_slow_bmc(programs: Path, plain: StandinNode, slow: StandinNode) -> Iterator[Row]:
-    """Its BMC takes 2 s for each command, and knows of a failed supply. No check waits for that."""
+    """Time checks on a node whose BMC takes 2 s per command and reports a failed supply.
+
+    No check should wait for it.
+    """
 
     def check(node: StandinNode) -> list[str | Path]:
         state = f"NODETRIAGE_STATE_DIR={node.state}"

@@ -18,7 +18,7 @@ _FORMATS: dict[str, Callable[[object], bytes]] = {
 
 
 def _check(ranks: int, encode: Callable[[object], bytes]) -> tuple[float, float]:
-    """All but one of the files are links to the same dump, which saves the disk and none of the reading."""
+    """Time one check. Most files are links to the same dump, which saves disk space but no reading."""
     waiting, absent = (encode(dump(steps(_ENTRIES - 1, pending), {"0": range(ranks)})) for pending in (1, 0))
     with tempfile.TemporaryDirectory() as folder:
         first = Path(folder, "trace_0")

@@ -61,7 +61,7 @@ def _nccl(chance: random.Random, _number: int) -> str:
 
 
 def write(path: Path, lines: Lines, size: int, fault: str) -> Path:
-    """The fault lies in the middle, where neither end of the file shows it."""
+    """Write a log with the fault in the middle, where neither end of the file shows it."""
     chance = random.Random(0)
     block = "".join(lines(chance, number) for number in range(_BLOCK_LINES)).encode()
     blocks = max(2, round(size / len(block)))
@@ -72,7 +72,7 @@ def write(path: Path, lines: Lines, size: int, fault: str) -> Path:
 
 
 def real_boots() -> list[list[str]]:
-    """From the folder that BOOTS names, or else the public boot beside the checkout, or else this machine's own."""
+    """Load boot logs from the folder that BOOTS names, else the public one beside the checkout, else this machine's."""
     folder = os.environ.get("BOOTS")
     files = sorted(Path(folder).iterdir()) if folder else SHARED.glob("corpus/nvidia/dmesg-clean-boot*")
     texts = [file.read_text(errors="replace") for file in files] or [run("dmesg", repeats=1)[2]]
@@ -81,7 +81,7 @@ def real_boots() -> list[list[str]]:
 
 
 def write_boots(path: Path, size: int) -> Path:
-    """No two boots have the same times. The one Xid is at the end."""
+    """Write many boots, each with different times, and one Xid at the end."""
     chance, boots = random.Random(0), real_boots()
     with path.open("w") as file:
         while file.tell() < size:

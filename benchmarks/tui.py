@@ -64,12 +64,12 @@ def _family(child: "pexpect.spawn[bytes]") -> list[psutil.Process]:
 
 
 def _cpu_seconds(child: "pexpect.spawn[bytes]") -> float:
-    """With the supervisor, its readers and their commands."""
+    """Return the app's CPU time, including the supervisor, its readers and their commands."""
     return sum(sum(process.cpu_times()[:4]) for process in _family(child))
 
 
 def _warm(node: StandinNode, step: int) -> None:
-    """A steady node's temperatures and power still move."""
+    """Vary the stand-in's temperatures and power, as they vary on a real node under steady load."""
     table = node.folder / "nvml.txt"
     lines = [line.split(" ", 1) for line in table.read_text().splitlines()]
     values = {"temperature": str(60 + step % 7), "power": str(400_000 + step % 11 * 20_000)}
@@ -131,7 +131,7 @@ def _wide(node: StandinNode) -> Iterator[Row]:
 
 
 def _until_quiet(child: "pexpect.spawn[bytes]") -> int:
-    """The bytes written until the app has done all that it was asked to."""
+    """Count the bytes written until the app is idle."""
     written, before = 0, -1.0
     while -before + (before := _cpu_seconds(child)) > 0.02:
         written += _bytes_within(1, child)
@@ -139,7 +139,7 @@ def _until_quiet(child: "pexpect.spawn[bytes]") -> int:
 
 
 def _with_findings(number: int, node: StandinNode) -> tuple[float, float, float, float]:
-    """CPU seconds to open them, for a step down the list and for a key of the filter; and the bytes of a step."""
+    """Measure the CPU seconds to open the findings, to step down the list and to filter, and the bytes of one step."""
     argv = [sys.executable, "-c", _WITH_MANY_FINDINGS, str(number), "open", "fixture:h800-healthy"]
     with _start(argv, node, _WIDE) as child:
 
@@ -164,7 +164,7 @@ def _many_findings(node: StandinNode) -> Iterator[Row]:
 
 
 def _memory(node: StandinNode) -> Iterator[Row]:
-    """Refreshes are counted by their network readers. One that is missed only makes the run longer."""
+    """Measure memory over many refreshes, counted by their network readers. A missed one only makes the run longer."""
     with _start(node.argv("--watch", "0.01"), node) as child:
         child.expect_exact("No fault found")
         child.send("3")

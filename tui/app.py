@@ -1,4 +1,4 @@
-"""The app: which screen is up, and how it ends. It paints before it imports the engine."""
+"""The app: it chooses the screen and handles the exit. It paints before it imports the engine."""
 
 import asyncio
 import gc
@@ -65,7 +65,7 @@ class TriageApp(App[None]):
         self.call_after_refresh(self.start)
 
     def start(self) -> None:
-        """With what the command line named, and no paste."""
+        """Open what the command line named, and drop any pastes."""
         self.pastes.clear()
         if self._what is None:
             self.action_pick()
@@ -103,7 +103,7 @@ class TriageApp(App[None]):
             self.start()
 
     def on_paste(self, event: Paste) -> None:
-        """Pastes add up, to each other and to saved output. They are never mixed with a live node."""
+        """Add a paste to earlier pastes and saved output. Pastes are never mixed with a live node."""
         from nodetriage.inputs.load import load_pastes
 
         if not getattr(self.screen, "TAKES_PASTES", False) or not event.text.strip():
@@ -150,7 +150,7 @@ class TriageApp(App[None]):
 
 
 def _named_keys(screen: Screen[object]) -> Iterator[SystemCommand]:
-    """For a screen that lists no commands of its own: what its footer offers."""
+    """Yield the footer's keys as commands, for a screen that lists no commands of its own."""
     offered = {each.binding.action: each.binding for each in screen.active_bindings.values() if each.node is screen}
     for action, binding in offered.items():
         if binding.show:
@@ -158,14 +158,14 @@ def _named_keys(screen: Screen[object]) -> Iterator[SystemCommand]:
 
 
 def run(what: Capture | LiveNode | None, settings: Settings) -> int:
-    """The exit code is the verdict on a live node or on inputs, and 0 after the bundled nodes."""
+    """Run the app. Return the verdict's exit code for a live node or inputs, and 0 for a bundled node."""
     run_app(app := TriageApp(what, settings))
     return app.node_screen.exit_code if app.node_screen else 0
 
 
 def run_app(app: TriageApp) -> None:
-    gc.set_threshold(2_000)  # the program starts with a far higher one, at which a watch would pile up garbage
-    for name in ("COLUMNS", "LINES"):  # exported by a shell, they would outlast a resize
+    gc.set_threshold(2_000)  # the program starts with a far higher threshold, at which a watch would pile up garbage
+    for name in ("COLUMNS", "LINES"):  # if a shell exported them, they would override a resize
         os.environ.pop(name, None)
 
     def wind_down(number: int, _frame: object) -> None:

@@ -11,11 +11,11 @@ _MOST_CLEARED = 20
 class Changes:
     def __init__(self) -> None:
         self._known: dict[str, Finding] | None = None
-        self.new: dict[str, str] = {}  # by key, the time at which it appeared
+        self.new: dict[str, str] = {}  # finding key -> the time at which it appeared
         self.cleared: dict[str, tuple[Finding, str]] = {}
 
     def note(self, report: Report) -> None:
-        """A finding whose probe could not read has not cleared."""
+        """Record a new report. A finding does not count as cleared if its probe could not read."""
         now, present = time.strftime("%H:%M:%S"), {finding.key: finding for finding in report.findings}
         known = present if self._known is None else self._known
         blind = {result.id for result in report.with_outcome("unknown", "fail") if result.reason}

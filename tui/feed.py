@@ -1,4 +1,4 @@
-"""Reads and judges away from the screen, in threads that never keep the app from ending."""
+"""Reads and judges a node in background threads, which never keep the app from exiting."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -19,14 +19,14 @@ from nodetriage.knowledge.profile import Profile
 
 class Reading(Struct, frozen=True):
     triage: Triage
-    measured: bool = True  # the devices' numbers were read anew
+    measured: bool = True  # the devices' numbers were read again
 
 
 Readings = Callable[[threading.Event], Iterator[Reading]]
 
 
 def start(readings: Readings, deliver: Callable[[Reading | str, threading.Event], object]) -> threading.Event:
-    """`deliver` gets each reading, or why there will be no more. Setting the event that is returned stops it."""
+    """Start a thread that passes each reading, or an error message, to `deliver`. Set the returned event to stop it."""
     stop = threading.Event()
 
     def work() -> None:
@@ -51,7 +51,10 @@ def saved(
 def live(
     node: LiveNode, profile: Profile, interval: float | None, stop: threading.Event, loads: Sequence[Observation] = ()
 ) -> Iterator[Reading]:
-    """One reading as it grows and, with an interval, each later one that differs. `loads` are results to keep."""
+    """Yield the first reading as it grows and, with an interval, each later one that differs.
+
+    `loads` are load test results to add to every reading.
+    """
     with closing(Watch(node, stop, on_demand=("holders",))) as watch:
 
         def read(pace: Pace) -> Capture:

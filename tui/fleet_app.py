@@ -1,4 +1,4 @@
-"""The app over a fleet. Its nodes are recordings, so no fix that it shows can run on one."""
+"""The app for a fleet. Its nodes are recordings, so the fixes that it shows cannot run."""
 
 from typing import ClassVar
 
@@ -36,7 +36,7 @@ class FleetApp(TriageApp):
         self.push_screen(self._fleet)
 
     def on_fleet_screen_chosen(self, event: FleetScreen.Chosen) -> None:
-        """Only the node that is open is held in memory."""
+        """Load the chosen node. Only the open node is held in memory."""
         member = event.member
         try:
             capture = captures_in(member.source)[member.part]
@@ -48,6 +48,6 @@ class FleetApp(TriageApp):
         self.push_screen(self.node_screen)
 
     def on_browsing_screen_drop_pastes(self) -> None:
-        """Esc, with nothing else to go back from."""
+        """Return to the fleet when Esc has nothing else to go back from."""
         if self.screen is self.node_screen:
             self.pop_screen()

@@ -23,12 +23,12 @@ class Lines(Protocol):
     def __len__(self) -> int: ...
 
     def line(self, index: int) -> tuple[int, str]:
-        """Its number in the source, and its text."""
+        """Return a line's number in the source, and its text."""
 
     def index_of(self, quote: Quote) -> int: ...
 
     def find(self, text: str, start: int, step: int, stop: threading.Event) -> int | None:
-        """The nearest line that holds `text` in any case, from `start` on, down or up."""
+        """Find the nearest line that holds `text`, ignoring case, from `start` downwards or upwards."""
 
 
 class DocumentLines:
@@ -54,7 +54,7 @@ class DocumentLines:
 
 
 class FileLines:
-    """Holds one number for each block of the file: how many lines end before it."""
+    """The lines of a large file. For each block of the file, it stores only how many lines end before it."""
 
     def __init__(self, path: str, stop: threading.Event) -> None:
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115
@@ -63,7 +63,7 @@ class FileLines:
         while not stop.is_set() and (block := self._read(self._size, _BLOCK_BYTES)):
             self._ended.append(self._ended[-1] + block.count(b"\n"))
             self._size, last = self._size + len(block), block[-1:]
-            if len(block) < _BLOCK_BYTES:  # what a log gains from now on is not ours
+            if len(block) < _BLOCK_BYTES:  # ignore whatever the log gains from now on
                 break
         self._count = self._ended[-1] + (last != b"\n")
 

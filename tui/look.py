@@ -13,7 +13,7 @@ from nodetriage.base.cells import CLOSES, OPENS
 from nodetriage.base.language import ENGLISH, HAN, current, in_sense, translatable
 from nodetriage.base.text import printable
 
-# The terminal's own eight colours, which a richer terminal gets from the palettes below.
+# The terminal's own eight colours. A richer terminal takes them from the palettes below.
 STYLES = {
     "critical": "red",
     "warning": "yellow",
@@ -23,7 +23,7 @@ STYLES = {
     "muted": "dim",
     "heading": "bold",
 }
-STANDING_TONES = {"supported": "warning", "unchecked": "unknown", "unlikely": "muted"}  # of a possible cause
+STANDING_TONES = {"supported": "warning", "unchecked": "unknown", "unlikely": "muted"}  # for possible causes
 STANDINGS = {
     "supported": in_sense("by evidence", "supported"),
     "unchecked": translatable("unchecked"),
@@ -44,7 +44,10 @@ LIGHT = _palette("e0e0e0", "1f1f1f", "1f1f1f b3001b 0b6b33 7a5200 1747a6 6b2fb3 
 
 
 def break_lines_in_chinese() -> None:
-    """Rich and Textual break only at spaces, of which Chinese has few. Other text has the same words as before."""
+    """Let lines break between Chinese characters, as Rich and Textual break only at spaces.
+
+    Other text is unaffected.
+    """
     if current() != ENGLISH:
         _wrap.re_word = re.compile(rf"\s*[{OPENS}]*(?:[^\s{HAN}]+|\S)[{CLOSES}]*\s*")
 

@@ -1,4 +1,4 @@
-"""The header's next step, where a key leads to it."""
+"""Words the header's next step when a key can start it."""
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.report import Report
@@ -14,7 +14,7 @@ _STRONGER = {
 
 
 def next_by_key(report: Report, proposal: Proposal, can_run: bool) -> str | None:
-    """For the first fault. None leaves the word to its advice."""
+    """Word the next step for the first fault. Return None to show its advice instead."""
     fault, fix, plan = report.faults[0], proposal.fix, proposal.plan
     if fix.id in fault.tried:
         return None

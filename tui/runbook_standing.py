@@ -21,7 +21,7 @@ class Standing(Struct, frozen=True):
 
 
 def likeliest(desk: Desk) -> int:
-    """The runbook for this kind of node."""
+    """Return the index of the runbook that suits this kind of node."""
     node = desk.node
     is_split = any(table.vnpus for table in node.partitions) or node.kubernetes.plugins_here
     name = "vNPU" if is_split else "Cluster config" if node.npus or node.cluster_configs else "GPU node"
@@ -62,7 +62,7 @@ def _checked(report: Report, probes: tuple[str, ...]) -> Standing:
 
 
 def _tested(report: Report, test: str) -> Standing:
-    """A finding that quotes no test's output could be about any of them."""
+    """Judge a load test by its findings. A finding that quotes no test's output counts for every test."""
 
     def is_about_it(finding: Finding) -> bool:
         outputs = [each.source for each in finding.evidence if each.source.startswith("load ")]

@@ -7,12 +7,12 @@ from nodetriage.tui.tasks.sheet import Values
 
 
 class Step(Struct, frozen=True):
-    """A check that every reading makes, or else a task."""
+    """One step of a runbook: either a check that every reading makes, or a task."""
 
     title: str
     why: str
     by_hand: str  # the command that does the same
-    probes: tuple[str, ...] = ()  # ids, or their beginnings
+    probes: tuple[str, ...] = ()  # probe ids, or their prefixes
     view: str = "Checks"
     of_job: bool = False  # it is judged on the job that was last checked
     task: str = ""

@@ -1,4 +1,4 @@
-"""Gets a result off the screen: as a recording, or as a summary for a ticket. Each says what it did."""
+"""Saves a result as a recording, or as a summary for a ticket. Each function returns a message for the user."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def save_summary(summary: str, name: str) -> str:
 
 
 def save_file(text: str, name: str) -> Path:
-    """For settings and manifests, which hold nothing private and are read by other users' programs."""
+    """Save settings or a manifest as world-readable: they hold nothing private, and other users' programs read them."""
     if not name.strip():
         raise UsageError(tr("no name was given"))
     with state.atomic_file(path := _new_path(name), 0o644) as file:
@@ -55,7 +55,7 @@ def save_ticket(ticket: "Ticket", name: str) -> str:
 
 
 def keep_copy(summary: str) -> str:
-    """A terminal never says whether it took the clipboard's text, so there is always a file too."""
+    """Save a copied summary to a file too, since a terminal never confirms that it set the clipboard."""
     try:
         with state.atomic_file(path := state.prepare(state.own_state_dir()) / "summary.txt") as file:
             file.write(summary.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""What this terminal can show, and a driver that survives a bad link."""
+"""Detects what this terminal can show, and has a driver that survives a bad link."""
 
 import codecs
 import os
@@ -32,7 +32,10 @@ _LOOK_ALIKES = {
 
 
 def shows_unicode() -> bool:
-    """Python turns the C locale into a UTF-8 one as it starts, so the locale is taken from before that."""
+    """Whether the terminal shows Unicode.
+
+    Python turns the C locale into UTF-8 at start, so read the original locale.
+    """
     environment = dict(os.environ)
     with suppress(OSError):
         entries = (entry.partition("=") for entry in os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0"))
@@ -42,7 +45,7 @@ def shows_unicode() -> bool:
 
 
 def shows_many_colours() -> bool:
-    """GNU screen garbles RGB, and a multiplexer passes on the COLORTERM of whichever terminal started it."""
+    """Whether to use many colours. GNU screen garbles RGB, and a multiplexer's COLORTERM may be another terminal's."""
     term = os.environ.get("TERM", "")
     if term.startswith(("screen", "tmux")) or _WITHOUT_GLYPHS.fullmatch(term):
         os.environ.pop("COLORTERM", None)
@@ -60,7 +63,7 @@ class _AsciiTable(dict[int, str]):
 
 
 class TolerantDriver(LinuxDriver):
-    """Textual's own dies of one byte that is not UTF-8, and spins once its input has ended."""
+    """An input driver for bad links. Textual's own crashes on invalid UTF-8, and spins once its input has ended."""
 
     def run_input_thread(self) -> None:
         parser, decoder = XTermParser(self._debug), codecs.getincrementaldecoder("utf-8")("ignore")

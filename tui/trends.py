@@ -18,7 +18,7 @@ class Trends:
         self._noted_at = 0.0
 
     def note(self, node: Node, now: float) -> None:
-        """Counters are kept as rates a second. A device that has gone takes its history with it."""
+        """Record a reading. Counters are stored as rates per second, and a device that has gone loses its history."""
         totals, values = dict(_totals(node)), dict(_gauges(node))
         for key in totals.keys() & self._totals.keys() if now > self._noted_at else ():
             values[key] = max(0, totals[key] - self._totals[key]) / (now - self._noted_at)
@@ -36,7 +36,10 @@ class Trends:
 
 
 def chart(values: Sequence[float], width: int, height: int, top: float | None = None, bottom: float = 0) -> list[str]:
-    """Rows from the top, with a column for each of the latest values. Without `top`, the highest fills them."""
+    """Draw the latest values as columns, and return the rows from the top.
+
+    Without `top`, scale to the highest value.
+    """
     values, steps = values[-width:], len(_BLOCKS) * height
     span = ((top or max(values, default=0)) - bottom) or 1
     levels = [min(max(int(steps * (value - bottom) / span), 0), steps - 1) for value in values]
@@ -48,7 +51,7 @@ def chart(values: Sequence[float], width: int, height: int, top: float | None = 
 
 
 def sparkline(values: Sequence[float], width: int, top: float | None = None, bottom: float = 0) -> str:
-    """Empty until there are two readings."""
+    """Draw a one-row chart, which is empty until there are two readings."""
     return chart(values, width, 1, top, bottom)[0] if len(values) > 1 else ""
 
 

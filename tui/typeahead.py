@@ -1,4 +1,4 @@
-"""A slow link delivers keys in bursts, and Textual would send them all to what had the focus before the first."""
+"""Paces keys that a slow link delivers in bursts. Textual would send them all to the widget that was focused first."""
 
 import asyncio
 import threading
@@ -11,7 +11,7 @@ _LONGEST_WAIT = 1.0  # seconds; a widget that is being removed never answers
 
 
 def wait_until_handled(app: App[Any], loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
-    """Holds the input thread until the key that it last sent has had its effect."""
+    """Block the input thread until its last key has taken effect."""
     handled, deadline = threading.Event(), time.monotonic() + _LONGEST_WAIT
     work = asyncio.run_coroutine_threadsafe(_follow(app), loop)
     work.add_done_callback(lambda _: handled.set())
@@ -21,7 +21,7 @@ def wait_until_handled(app: App[Any], loop: asyncio.AbstractEventLoop, stop: thr
 
 
 async def _follow(app: App[Any]) -> None:
-    """Goes up through the queues behind the key, and once more behind the messages that it caused."""
+    """Wait for each queue that the key passes through, and then again for the messages that it caused."""
     for _ in range(2):
         for node in (app, *(app.focused or app.screen).ancestors_with_self):
             reached = asyncio.Event()

@@ -1,4 +1,4 @@
-"""Why a node should not be loaded now."""
+"""Finds reasons not to run a load test on a node now."""
 
 from collections.abc import Iterator
 
@@ -17,5 +17,5 @@ def work_on(node: Node, own_slurm_job: str | None = None) -> Iterator[str]:
         yield tr("{busy} at work", busy=series(busy))
     if jobs := [job for job in node.host.schedulers.slurm_jobs if job != own_slurm_job]:
         yield tr("Slurm runs job {jobs} there", jobs=series(jobs, 3))
-    # Without root the holders are hidden, but the driver still tells whether a GPU works.
+    # Without root the holders are hidden, but the driver still shows whether a GPU is busy.
     yield from (tr("it may be in use, since {gap}", gap=gap) for gap in node.gaps(*sources()))

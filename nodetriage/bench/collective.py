@@ -28,7 +28,10 @@ class Suite(Struct, frozen=True):
 
 
 def settings(node: Node, request: Request) -> list[str]:
-    """Those of `nodetriage env`, unless the operator has set them. NCCL's log tells the transport."""
+    """Return the settings of `nodetriage env`, overridden by the operator's.
+
+    NCCL_DEBUG is set to reveal the transport.
+    """
     is_hccl = "hccl" in (request.test, request.backend) or (request.test == "train" and hccl_env.uses_hccl(node))
     advice, forced = (hccl_env.advise(node), {}) if is_hccl else (nccl_env.advise(node), {"NCCL_DEBUG": "INFO"})
     advised = {setting.name: setting.value for setting in advice.settings}

@@ -13,7 +13,7 @@ from nodetriage.facts.load import Purpose
 _TIMEOUT = 30
 _NO_ENGINE, _NOT_RUNNING, _LACKS, _OWN_NETWORK, _NO_RDMA = range(71, 76)
 _GUARD_NEEDS = ("timeout", "setsid", "grep", "cut", "env")
-# Asked from inside, which works with any engine. A container with the host's network shares its namespace.
+# This runs inside the container, so it works with any engine. A container on the host's network shares its namespace.
 _ASK = f"""
 engine=$1 name=$2 across=$3; shift 3
 command -v "$engine" >/dev/null || exit {_NO_ENGINE}
@@ -43,7 +43,7 @@ _UNANSWERED = translatable("{host}: the container {name} could not be checked ({
 def problems(
     request: Request, container: Container, here: tuple[str, ...], on_hosts: tuple[str, ...], stop: threading.Event
 ) -> Iterator[str]:
-    """`here` and `on_hosts` are the programs that it needs on this node, and on the hosts under test."""
+    """Yield the container's problems. It needs the programs `here` on this node, and `on_hosts` on the tested hosts."""
 
     def asking(host: str | None, programs: tuple[str, ...]) -> Command:
         across = "yes" * (len(request.hosts) > 1)
@@ -52,7 +52,7 @@ def problems(
 
     commands = [asking(None, here)] * bool(here) + [asking(host, on_hosts) for host in request.hosts]
     for seen in run_stage(Stage(tr("Checking the container"), commands), request.ssh_config, stop):
-        # A host that takes no login may still have a container that does. The check for a busy host reports it.
+        # A host that refuses logins may still have a container that accepts them. The check for busy hosts reports it.
         if seen.status not in (Status.OK, Status.ABSENT):
             yield _problem(seen, container)
 

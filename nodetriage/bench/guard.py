@@ -1,7 +1,7 @@
 """The shell script that every command of a load test runs under, on this node or another.
 
-It ends the command and all that the command started as soon as its own standard input closes. That happens however
-we end, even by KILL, and when ssh loses its connection. For a link that only goes silent, it has a time limit.
+It ends the command and all its children as soon as its own standard input closes. That happens however nodetriage ends,
+even by KILL, and when ssh loses its connection. A time limit covers a link that just goes silent.
 """
 
 import secrets
@@ -44,7 +44,10 @@ def guarded(
     ssh_config: str | None = None,
     entrance: Sequence[str] = (),
 ) -> list[str]:
-    """`entrance` leads into a container. The script runs inside, since no signal passes `docker exec`."""
+    """Wrap a command in the guard.
+
+    `entrance` enters a container; the guard runs inside, as `docker exec` passes no signal.
+    """
     local = [*entrance, "sh", "-c", _SCRIPT, "nodetriage-guard", f"{limit:.0f}", secrets.token_hex(8), *argv]
     if host is None:
         return local

@@ -16,7 +16,7 @@ _TOOLKITS = ("/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-toolkit/latest"
 
 
 def installed_program() -> str:
-    """On the PATH, or else where its own Makefile puts it."""
+    """Find hccl_test on the PATH, or else where its own Makefile puts it."""
     toolkits = filter(None, (os.environ.get("ASCEND_HOME_PATH"), *_TOOLKITS))
     places = (PROGRAM, *(f"{toolkit}/tools/hccl_test/bin/{PROGRAM}" for toolkit in toolkits))
     return next(filter(find_command, places), PROGRAM)

@@ -1,4 +1,4 @@
-"""What srun and mpirun need so that their ranks form one MPI job, unless the site has settled it."""
+"""The options that srun and mpirun need for their ranks to form one MPI job, unless the site has set them."""
 
 import math
 import os
@@ -23,12 +23,12 @@ TIMEOUT = 300
 _WAIT_FOR_SLURM = 30  # seconds
 _SECONDS = 15
 _PLUGINS = ("pmix", "pmi2")  # the best first. Source: Slurm's MPI guide
-# Every host has the same address on these. The other hosts may have them even if this one has not.
+# Every host has the same address on these bridges. Other hosts may have them even if this one does not.
 _USUAL_BRIDGES = ("docker0", "virbr0")
 
 
 def _ask(*argv: str) -> str:
-    """Nothing if it cannot tell. Older releases of srun print their list as errors."""
+    """Return a command's output, or "" if it cannot run. Older releases of srun print their list to stderr."""
     if (program := find_command(argv[0])) is None:
         return ""
     try:
@@ -45,7 +45,7 @@ def _ask(*argv: str) -> str:
 
 
 def with_site_choices(request: Request) -> Request:
-    """Asks this machine's launcher, so it is for a live node only."""
+    """Complete the request by querying this machine's launcher, so it works for a live node only."""
     if request.test == "hccl" and request.launcher == "mpirun" and "HYDRA" in _ask("mpirun", "--version"):
         if request.ssh_config:
             raise UsageError(tr("this mpirun is MPICH's, which takes no --ssh-config: use ~/.ssh/config"))
@@ -54,7 +54,7 @@ def with_site_choices(request: Request) -> Request:
         return request
     if request.launcher == "srun":
         return structs.replace(request, mpi=request.mpi or _slurm_plugin())
-    # Open MPI refuses a list to exclude beside one to include, wherever either was set.
+    # Open MPI refuses an exclude list together with an include list, wherever either was set.
     entrance = request.container.entrance if request.container else ()
     listed = _ask(*entrance, "ompi_info", "--all", "--parsable") if len(request.hosts) > 1 else ""
     in_a_file = re.search(r"tcp_if_(?:in|ex)clude:source:(?!default)", listed)
@@ -63,7 +63,7 @@ def with_site_choices(request: Request) -> Request:
 
 
 def _slurm_plugin() -> str | None:
-    """Without one, srun starts each rank as a job of its own. None leaves the choice to srun."""
+    """Choose srun's MPI plugin, without which each rank starts as its own job. None leaves the choice to srun."""
     if os.environ.get("SLURM_MPI_TYPE"):
         return None
     if re.search(r"^MpiDefault\s*=\s*(?!none|\(null\))\w", _ask("scontrol", "show", "config"), re.MULTILINE):
@@ -73,7 +73,7 @@ def _slurm_plugin() -> str | None:
 
 
 def launched(node: Node, request: Request, purpose: Purpose, per_host: int, test: list[str]) -> Command:
-    """A rank of `test` for each device of the hosts under test, or else of this node."""
+    """Return the command that starts one rank of `test` per device, on the hosts under test or else on this node."""
     hosts, timeout = purpose.hosts, request.timeout or TIMEOUT
     ranks, slots = str(per_host * max(1, len(hosts))), ",".join(f"{host}:{per_host}" for host in hosts)
     if request.launcher == "srun":
@@ -96,7 +96,10 @@ def launched(node: Node, request: Request, purpose: Purpose, per_host: int, test
 
 
 def _login_options(request: Request) -> list[str]:
-    """A login to a container gets none of its image's variables, and cannot see the host's ssh config."""
+    """Return mpirun's ssh options.
+
+    A login to a container gets neither its image's variables nor the host's ssh config.
+    """
     if container := request.container:
         port = ["--mca", "plm_rsh_args", f"-p {container.ssh_port}"] if container.ssh_port else []
         return ["-x", "LD_LIBRARY_PATH", *port]
@@ -104,9 +107,9 @@ def _login_options(request: Request) -> list[str]:
 
 
 def mpirun_interfaces(node: Node, request: Request) -> list[str]:
-    """Open MPI tries every interface for its own traffic, and hangs on one that leads nowhere.
+    """Exclude interfaces that lead nowhere, since Open MPI tries every interface for its own traffic and would hang.
 
-    They are left out by name, since a name to use might not exist on the other hosts. Source: Open MPI's TCP guide.
+    An include list is avoided, because its names might not exist on the other hosts. Source: Open MPI's TCP guide.
     """
     if request.site_names_interfaces or len(request.hosts) < 2:
         return []

@@ -1,4 +1,4 @@
-"""Asks other hosts what a plan must know before it loads them."""
+"""Asks other hosts for the facts that a plan needs before it puts load on them."""
 
 import base64
 import binascii
@@ -32,7 +32,7 @@ _TIMEOUT = 30
 
 class Peer(Struct, frozen=True):
     address: str | None
-    capture: Capture | None  # None without nodetriage there
+    capture: Capture | None  # None if nodetriage is not installed there
 
 
 def _ask(request: Request, argv: tuple[str, ...], timeout: float, stop: threading.Event) -> list[Observation]:
@@ -63,7 +63,7 @@ def read_peer(request: Request, deadline: float, stop: threading.Event) -> Peer:
 
 
 def work_on_hosts(request: Request, stop: threading.Event) -> Iterator[str]:
-    """This needs no nodetriage there."""
+    """Yield the hosts that are or may be busy. This does not need nodetriage on them."""
     for seen in _ask(request, ("sh", "-c", _GPU_PROCESSES), _TIMEOUT, stop):
         if seen.status is not Status.OK:
             yield tr("{key} may be busy: {why}", key=seen.key, why=_why(seen))

@@ -15,7 +15,7 @@ ENGINES = ("docker", "podman", "nerdctl")
 
 
 class Container(Struct, frozen=True):
-    """One that already runs, under the same name on every host."""
+    """A container that is already running, under the same name on every host."""
 
     name: str
     engine: str = ENGINES[0]
@@ -37,7 +37,7 @@ class Request(Struct, frozen=True):
     hosts: tuple[str, ...] = ()  # for rdma, the peer
     ssh_config: str | None = None
     force: bool = False
-    timeout: float = 0  # of each command
+    timeout: float = 0  # for each command
     port: int | None = None
     # rdma
     serve: bool = False
@@ -51,7 +51,7 @@ class Request(Struct, frozen=True):
     program: str | None = None
     launcher: str = "mpirun"
     mpi: str | None = None  # srun's plug-in
-    site_names_interfaces: bool = False  # for Open MPI's own traffic
+    site_names_interfaces: bool = False  # the site already chooses the interfaces for Open MPI's own traffic
     is_mpich: bool = False  # else mpirun is Open MPI's
     largest: str = "4G"
     bisect: bool = False
@@ -81,9 +81,9 @@ class Command(Struct, frozen=True):
     purpose: Purpose
     argv: tuple[str, ...]
     timeout: float
-    host: str | None = None  # to run it on, over ssh
-    retry_on: str | None = None  # its output while its server is not listening yet
-    container: Container | None = None  # to run it in
+    host: str | None = None  # the host to run it on, over ssh
+    retry_on: str | None = None  # text that it prints while its server is not listening yet
+    container: Container | None = None  # the container to run it in
 
 
 class Stage(Struct, frozen=True):
@@ -95,7 +95,10 @@ class Stage(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
-    """`stages` is given a way to see the results so far, since later stages can depend on them."""
+    """A planned test.
+
+    `stages` takes a function that returns the results so far, since later stages can depend on them.
+    """
 
     title: str
     record: Record

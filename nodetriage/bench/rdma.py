@@ -25,7 +25,7 @@ _FIRST_PORT = 18500
 _QUEUE_PAIRS_PER_MEMBER = 8
 _CORES_PER_RAIL = 2
 _LATENCY_SIZES = (64, 4096, 65536)
-_LATENCY_SECONDS = 2  # a count of messages would take any time on a slow path
+_LATENCY_SECONDS = 2  # a fixed count of messages could take very long on a slow path
 # perftest fills its queues before it counts anything. With its own depth of 128, software RDMA can take the whole run
 # for that, and then reports 0 Gb/s on a healthy link.
 _SOFTWARE_DEPTH = 1
@@ -36,7 +36,7 @@ _NO_SERVER = "Couldn't connect to"
 
 class _End(Struct, frozen=True):
     port: RdmaPort
-    position: int  # among all of its node's rails, so that both ends derive the same TCP port
+    position: int  # its index among its node's rails, so that both ends derive the same TCP port
     options: tuple[str, ...]
     cores: list[int]
     bottleneck: str  # the PCIe switch, or else the card
@@ -99,7 +99,7 @@ def _waves(pairs: Sequence[_Pair]) -> list[list[_Pair]]:
 
 
 def _rings(ends: list[_End]) -> list[list[_Pair]]:
-    """Each rail sends to the next of its wave. One that is alone in its wave borrows a receiver."""
+    """Pair each rail with the next of its wave. A rail that is alone in its wave borrows a receiver."""
     if len(ends) < 2:
         raise UsageError(
             tr("{label} is the only rail to test, so it needs another node: give --peer", label=ends[0].port.label)
@@ -115,7 +115,7 @@ def _rings(ends: list[_End]) -> list[list[_Pair]]:
 
 
 def _matched(ends: list[_End], own: list[_End], far: list[_End], peer: str, gaps: list[_Gap]) -> list[_Pair]:
-    """By name or, where the two nodes name their rails differently, in order."""
+    """Pair the two nodes' rails by name or, if they name their rails differently, in order."""
     by_name = {end.port.label: end for end in far}
     if len(far) == len(own) and by_name.keys() != {end.port.label for end in own}:
         by_name = {near.port.label: end for near, end in zip(own, far, strict=True)}
@@ -131,10 +131,10 @@ def _matched(ends: list[_End], own: list[_End], far: list[_End], peer: str, gaps
 class _Commands(Struct, frozen=True):
     request: Request
     node: Node
-    address: str  # of the servers
+    address: str  # where the servers listen
 
     def both(self, pair: _Pair, size: int | None = None) -> Iterator[Command]:
-        """Of the bandwidth test or, with a size, of the latency test."""
+        """Yield both ends' commands for the bandwidth test or, given a size, for the latency test."""
         request, (near, far) = self.request, pair
         members = spreading_members(near.port, self.node) or 2
         queue_pairs = request.queue_pairs or (_QUEUE_PAIRS_PER_MEMBER * members if members > 1 else 1)
@@ -197,7 +197,7 @@ class _Commands(Struct, frozen=True):
 
 
 def plan(node: Node, request: Request, peer: Node | None = None, address: str | None = None) -> Plan:
-    """Without the peer's facts, it is taken to be built like this node."""
+    """Plan the test. Without the peer's facts, the peer is assumed to be built like this node."""
     if efa_ports(node):
         raise UsageError(tr("these are EFA devices, which lack the connections that this test makes: use `bench nccl`"))
     own = _ends(node, request)

@@ -1,6 +1,6 @@
 """A load test on a bundled node: the real plan, parsers and probes, over made-up output. No process starts.
 
-The figures are those of sound hardware at the node's own link rates, in the formats of each tool.
+The figures are those of healthy hardware at the node's own link rates, in the format of each tool.
 """
 
 import json
@@ -37,7 +37,7 @@ class RehearsedTest:
         """A bundled node does not change by itself."""
 
     def require_programs(self) -> None:
-        """It runs none."""
+        """A rehearsal runs no programs."""
 
     def obstacles(self) -> list[str]:
         return [tr("this node is busy: {reason}", reason=each) for each in work_on(self._node)]
@@ -78,7 +78,7 @@ class RehearsedTest:
         yield f" 65536  2000000  0.00  {rate:.2f}  {rate / 524.288:.6f}"
 
     def _ranks(self, command: Command) -> list[tuple[str, int]]:
-        """The host and the device of each."""
+        """Return the host and the device of each rank."""
         record = self.plan.record
         hosts = command.purpose.hosts if record.hosts else (self._node.host.name or "localhost",)
         return [(host, device) for host in hosts for device in range(record.ranks // max(1, len(record.hosts)))]
@@ -128,7 +128,7 @@ AnyTest = LiveTest | RehearsedTest
 
 
 def _option(command: Command, flag: str) -> str:
-    """The last one: a launcher comes before the test, and may have an option of the same name."""
+    """Return a flag's last value, since the launcher comes before the test and may have the same flag."""
     return command.argv[len(command.argv) - command.argv[::-1].index(flag)]
 
 

@@ -19,12 +19,12 @@ from nodetriage.capture.model import Observation, Status
 _POLL = 0.05
 _RETRY_PAUSE = 0.3
 _SERVER_START = 30  # seconds that a client waits for its server
-_LAST_WORDS = 5  # seconds that the others get to fail by themselves, which tells more than being stopped
-_GUARD_MARGIN = 15  # our own limit comes first, so that a hang is called one
+_LAST_WORDS = 5  # seconds that the others get to fail by themselves, which says more than being stopped
+_GUARD_MARGIN = 15  # our own limit must expire first, so that a hang is reported as a hang
 _GUARD_ENDS_WITHIN = 12
 _SSH_PAUSE = 0.1  # sshd refuses more than ten logins that are under way at once
 _KEPT_AT_EACH_END = 2**22  # bytes
-# A reason is stored in English, and retold where it is shown.
+# A reason is stored in English, and translated when it is shown.
 _SSH_FAILED = translatable("ssh to {host} failed: {said}")
 _EXITED = translatable("it exited with {code}")
 _NOT_ENDED = translatable("it had not ended after {seconds:g} s")
@@ -34,7 +34,7 @@ class _Running:
     def __init__(self, command: Command, ssh_config: str | None) -> None:
         self.command, self._ssh_config = command, ssh_config
         self.began = time.monotonic()
-        self.verdict: tuple[Status, str] | None = None  # if we stopped it
+        self.verdict: tuple[Status, str] | None = None  # set if we stopped it
         self._output = tempfile.TemporaryFile(mode="ab+")  # noqa: SIM115
         self.start()
 
@@ -78,7 +78,7 @@ class _Running:
         self.process.stdin.close()
 
     def wait(self, until: float) -> None:
-        """Never for good: a process that is stuck in a driver does not die."""
+        """Wait until a deadline, never for ever: a process that is stuck in a driver does not die."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(max(0, until - time.monotonic()))
         if (self.command.host or self.command.container) and self.process.poll() is None:
@@ -102,7 +102,7 @@ class _Running:
 
 
 def _is_early(client: _Running, running: list[_Running]) -> bool:
-    """It found no server, but one may still come."""
+    """Whether a client found no server, but its server may still start."""
     command = client.command
     if not command.retry_on or client.verdict or not client.process.poll():
         return False
@@ -136,7 +136,7 @@ def run_stage(
     stop: threading.Event | None = None,
     tick: Callable[[int, int], None] = lambda _done, _total: None,
 ) -> list[Observation]:
-    """`tick` is told how many commands have ended, of how many."""
+    """Run one stage. `tick` is called with the number of commands that have ended, and the total."""
     running: list[_Running] = []
     stop = stop or threading.Event()
     with ExitStack() as files:

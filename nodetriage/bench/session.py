@@ -1,4 +1,4 @@
-"""From a request to a plan, and from a plan to observations. Only a live node can be loaded."""
+"""Turns a request into a plan, and runs the plan. Only a live node can be put under load."""
 
 import os
 import shlex
@@ -53,7 +53,7 @@ def plan_for(node: Node, request: Request, peer: Node | None = None, address: st
 
 
 def exported_settings() -> dict[str, str]:
-    """What the operator has set for the libraries, which ssh and mpirun would not pass on."""
+    """Return the operator's variables for the libraries, which ssh and mpirun would not pass on."""
     prefixes = ("NCCL_", "HCCL_", "GLOO_", "UCX_", "FI_", "OFI_NCCL_", "ASCEND_HOME_PATH", "LD_LIBRARY_PATH")
     return {name: value for name, value in sorted(command_environment().items()) if name.startswith(prefixes)}
 
@@ -65,7 +65,7 @@ def command_line(command: Command) -> str:
 
 
 class LiveTest:
-    """Reads the nodes itself, so that no loaded Capture can lead to a command."""
+    """A load test on live nodes. It reads them itself, so that a loaded Capture can never lead to a command."""
 
     def __init__(self, live: LiveNode, request: Request, profile: Profile, stop: threading.Event) -> None:
         if request.test == "hccl" and not request.program:
@@ -77,7 +77,7 @@ class LiveTest:
         self.plan = plan_for(self._node, self._request, self._peer, self._address)
 
     def read(self) -> None:
-        """The plan stays as it was shown."""
+        """Read the nodes again, without changing the plan that was shown."""
         report, request = examine(self._live.collect(GPU_SOURCES), (), self._profile), self._request
         keep_counters(self._live, report)  # so that errors under the load show as growth
         self._node = report.node
@@ -98,7 +98,10 @@ class LiveTest:
             raise UsageError(tr("{name} was not found. {advice}.", name=name, advice=advice))
 
     def obstacles(self) -> list[str]:
-        """Slurm grants only free nodes, and a peer that serves has looked at itself."""
+        """Return why the test must not start.
+
+        Slurm grants only free nodes, and a peer that serves has checked itself.
+        """
         request, found = self._request, []
         if request.force:
             return []

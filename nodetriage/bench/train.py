@@ -7,7 +7,7 @@ from nodetriage.bench.plan import Command, Plan, Request, Stage
 from nodetriage.facts.load import RANK_PREFIX, THIS_NODE, Purpose, Record, key_of
 from nodetriage.facts.node import Node
 
-_PORT = 29517  # beside torchrun's own, which a job may hold
+_PORT = 29517  # not torchrun's default port, which a job may hold
 _TIMEOUT, _OWN_COMMAND_TIMEOUT = 300, 3600
 _CPU_RANKS = 2
 # Passed with `python -c`, so that no file is left on any host. It runs on the node's Python, which may be old.

@@ -1,10 +1,10 @@
-"""What is said about one term."""
+"""The explanation of one term."""
 
 from msgspec import Struct
 
 from nodetriage.base.language import tr, translatable
 
-# They are given as keywords, where the catalogue cannot find them.
+# These labels are passed as keyword arguments, where the extraction for translation cannot find them.
 LABELS = (
     translatable("Means"),
     translatable("Do"),

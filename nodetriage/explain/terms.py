@@ -27,7 +27,7 @@ _FATALITY = {
 
 
 def look_up(words: Sequence[str]) -> list[Entry] | Triage:
-    """An error line is diagnosed like any pasted text."""
+    """Look up a term. An error line is diagnosed like any pasted text."""
     codes, wanted, line = installed().codes, "-".join(words).lower().partition(":")[0], " ".join(words)
     numbered = re.fullmatch(r"(s?xid|cuda)[-_ ]*(?:error-)?(\d{1,6})", wanted)
     if numbered and numbered[1] == "cuda":

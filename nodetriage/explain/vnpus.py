@@ -23,7 +23,7 @@ def names() -> list[str]:
 
 
 def entries(term: str) -> list[Entry]:
-    """`term` may be written as in a manifest: `-volcanoType=true`, or `huawei.com/Ascend310P-2c: 1`."""
+    """Look up a term, which may be written as in a manifest: `-volcanoType=true` or `huawei.com/Ascend310P-2c: 1`."""
     wanted = short(term.lower().partition("=")[0].partition(":")[0].strip("-\"' "))
     options = plugin_options()
     if wanted in ("vnpu", "vnpus", "templates", "vnpu-templates"):

@@ -19,10 +19,10 @@ class Change(Struct, frozen=True):
 
 class Diff(Struct, frozen=True):
     reports: tuple[Report, Report]
-    findings: tuple[list[Finding], list[Finding]]  # that only this side has
+    findings: tuple[list[Finding], list[Finding]]  # the findings that only one side has
     common_findings: list[Finding]
     changes: list[Change]
-    one_sided: list[Change]  # read on one side only, which is no difference
+    one_sided: list[Change]  # read on one side only, which is not a difference
     same: int
 
     @property
@@ -31,7 +31,7 @@ class Diff(Struct, frozen=True):
 
     @property
     def is_blind(self) -> bool:
-        """No difference was seen, but that proves nothing."""
+        """Whether no difference was seen, but too little was read for that to prove anything."""
         return not self.differs and (not self.same or any(report.verdict == "unknown" for report in self.reports))
 
 
@@ -62,14 +62,17 @@ def diff(a: Report, b: Report) -> Diff:
 
 
 def _parts(report: Report) -> Traits:
-    """On one machine, another serial is a replaced part."""
+    """Return the serial at each address. On one machine, a different serial means a replaced part."""
     return {
         f"serial at {each.bus_id}": each.serial for each in accelerators(report.node) if each.serial and each.bus_id
     }
 
 
 def _marks(finding: Finding) -> tuple[tuple[object, ...], ...]:
-    """Either makes two findings one. A key may hold the name of the file, or of the host that happened to log it."""
+    """Return two ways to identify a finding; a match on either makes two findings the same.
+
+    The key alone is not enough, since it may hold the name of the file, or of the host that happened to log it.
+    """
     title = finding.title
     for source in sorted({quote.source for quote in finding.evidence}, key=len, reverse=True):
         title = title.replace(source, "") if len(source) > 1 else title

@@ -26,7 +26,7 @@ def domains(members: Sequence[Member]) -> list[Domain]:
     homes = {address: seat.clique for _, seat in seated if seat.clique for address in seat.imex_nodes}
     groups: dict[str, list[tuple[Member, Seat]]] = {}
     for member, seat in seated:
-        # GPUs that have not registered tell no clique, but their peers' IMEX still lists the node.
+        # GPUs that have not registered report no clique, but their peers' IMEX still lists the node.
         if clique := seat.clique or homes.get(seat.imex_address or ""):
             groups.setdefault(clique, []).append((member, seat))
     return [_judged(name, group) for name, group in groups.items()]
@@ -49,7 +49,7 @@ def _judged(name: str, group: list[tuple[Member, Seat]]) -> Domain:
 
 
 def _shared_problems(group: list[tuple[Member, Seat]]) -> Iterator[str]:
-    """What is the fault of no node that was read, and so is in no node's verdict."""
+    """Yield the domain's problems that belong to no node that was read, and so appear in no node's verdict."""
     told = {seat.imex_address for member, seat in group if member.verdict != "ok"}
     if absent := sorted({address for _, seat in group for address in seat.imex_down} - told):
         yield tr("IMEX is not ready on {absent}", absent=series(absent, 4))

@@ -22,13 +22,13 @@ _MAX_UNPACKED_BYTES = 256 * 2**20
 class Errand(Struct, frozen=True):
     connection: ssh.Connection
     command: Sequence[str]  # how nodetriage is started on a node
-    arguments: Sequence[str] = ()  # for its `record`
+    arguments: Sequence[str] = ()  # arguments for its `record` command
     push: Path | None = None  # the executable for nodes that lack it
 
 
 @speaking(ENGLISH)  # the result may be stored
 def gather(hosts: Sequence[str], errand: Errand, folder: Path, progress: Progress | None = None) -> list[str]:
-    """The file of each host. That of a host that failed says why, so that it stays unknown in a later comparison."""
+    """Return one file per host. A failed host's file says why, so that it counts as unknown in a later comparison."""
     paths = {host: folder / f"{host}.zip" for host in hosts}
     if taken := next((path for path in paths.values() if path.exists() or path.is_symlink()), None):
         raise UsageError(tr("{taken} exists already; keep each gathering in a folder of its own", taken=taken))
@@ -54,7 +54,7 @@ def gather(hosts: Sequence[str], errand: Errand, folder: Path, progress: Progres
                 failure = Observation(SOURCE_PREFIX + NOT_GATHERED, Status.FAILED, reason=reason)
                 collector = Observation(SOURCE_PREFIX + "collector", Status.FAILED, reason=reason)
                 recording.save(Capture(Origin("recorded", whole_node=True), (failure, collector)), answer.path)
-    except UsageError:  # so that the mended command can use the same folder
+    except UsageError:  # so that the corrected command can use the same folder
         for path in (path for path in paths.values() if not path.stat().st_size):
             path.unlink()
         raise

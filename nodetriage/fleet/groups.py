@@ -1,4 +1,4 @@
-"""Sorts nodes into groups of like hardware. A node that has lost a device stays with those that it was built like."""
+"""Groups nodes by hardware. A node that has lost a device stays with the nodes that were built like it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from nodetriage.fleet.member import Hardware, Member
 
 
 def like_hardware(members: Sequence[Member]) -> dict[Hardware, list[Member]]:
-    """The largest group first. A node whose hardware is not known is in none."""
+    """Return the groups, largest first. A node whose hardware is unknown is in no group."""
     kinds = Counter(member.hardware for member in members if member.hardware)
     builds: list[Hardware] = []
     homes: dict[Hardware, Hardware] = {}
@@ -42,10 +42,10 @@ def _is_part_of(kind: Hardware, build: Hardware) -> bool:
 
 
 def _is_same(kind: Hardware, build: Hardware) -> bool:
-    """But for a name or an id that one of them did not show."""
+    """Whether two kinds of hardware are equal, apart from a name or an id that one of them did not show."""
     return structs.replace(kind, model=build.model, pci_id=build.pci_id) == build
 
 
 def _could_be_built(kind: Hardware) -> bool:
-    """Machines are sold with 1, 2, 4, 8 or 16 of each. Several nodes with 7 have each lost one."""
+    """Whether a machine could be sold like this: with 1, 2, 4, 8 or 16 of each. Nodes with 7 have each lost one."""
     return kind.rails is not None and kind.accelerators.bit_count() <= 1 and kind.rails.bit_count() <= 1

@@ -1,4 +1,4 @@
-"""Chooses the nodes of a host file, and says what was left out and what the order rests on."""
+"""Chooses the nodes of a host file, and says which were left out and what the order is based on."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ from nodetriage.inputs.hosts import folded, is_host
 
 
 def routes_found(survey: Survey, may_read_here: bool) -> tuple[switches.Routes, str]:
-    """LLDP, or this machine's topology.conf if that knows more of the nodes."""
+    """Return the switches from LLDP, or from this machine's topology.conf if that covers more of the nodes."""
     found = [(switches.from_lldp(survey.members), "LLDP")]
     if may_read_here and (path := switches.slurm_topology_here()):
         with suppress(UsageError):  # a site without a topology plugin may keep an empty one
@@ -23,7 +23,7 @@ def routes_found(survey: Survey, may_read_here: bool) -> tuple[switches.Routes, 
 def arrange(
     survey: Survey, routes: switches.Routes, origin: str, master: str | None, allow_warnings: bool
 ) -> tuple[list[str], list[str]]:
-    """The hosts in order, and notes for the user. No hosts if none is healthy, or the master is not."""
+    """Return the hosts in order, and notes for the user. Return no hosts if none is healthy, or the master is not."""
 
     def is_healthy(member: Member) -> bool:
         return member.verdict == "ok" or (allow_warnings and member.verdict == "warning" and not member.drain)

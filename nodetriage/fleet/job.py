@@ -19,7 +19,7 @@ _HOST_NAME = "/proc/sys/kernel/hostname"
 
 
 def _output(path: str, owner: int | None) -> Observation:
-    """The job's user chooses the path, so it could name a pipe, or a file that only we may read."""
+    """Read a job's output file with care: its user chose the path, which could be a pipe or a file only we may read."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             info = os.fstat(file.fileno())
@@ -32,7 +32,7 @@ def _output(path: str, owner: int | None) -> Observation:
 
 @speaking(ENGLISH)  # the result may be stored
 def outputs(job: Located, seconds: float) -> list[Observation]:
-    """In a thread that is left behind at the deadline: the file system may be what hangs."""
+    """Read the job's output in a thread that is abandoned at the deadline, since the file system may be what hangs."""
     read: list[Observation] = []
     reader = threading.Thread(
         target=read.extend, args=[(_output(each, job.owner) for each in job.outputs)], daemon=True
@@ -63,7 +63,8 @@ def _answers_of_ras(node: Capture) -> int:
 
 @speaking(ENGLISH)  # the result may be stored
 def joined(job: Located, nodes: Mapping[str, Capture], files: Sequence[Observation]) -> Capture:
-    # RAS tells of the whole job, so one node's two answers do. Those of two nodes would show the same moment twice.
+    # RAS describes the whole job, so one node's two answers are enough. Two nodes' answers would show the same moment
+    # twice.
     asked = max(nodes.values(), key=_answers_of_ras)
     kept = []
     for name, node in nodes.items():

@@ -26,15 +26,15 @@ from nodetriage.fleet.member import Member, summarise, unread
 from nodetriage.inputs.load import load_inputs
 from nodetriage.knowledge.profile import Profile
 
-Progress = Callable[[str, int, int], None]  # what is being done, to how many so far, and of how many
-SECONDS_BESIDES_READING = 50  # that a host gets to log in, start, and send its recording
+Progress = Callable[[str, int, int], None]  # the activity, how many are done, and the total
+SECONDS_BESIDES_READING = 50  # the time that a host gets to log in, start, and send its recording
 _MAX_WORKERS = 8  # each takes about 50 MB, and a login node is shared
-_NODES_A_WORKER = 8  # fewer are judged sooner than a worker starts
-_profile = Profile()  # in a worker
+_NODES_A_WORKER = 8  # fewer nodes are judged faster than a worker starts
+_profile = Profile()  # set in each worker
 
 
 def sources_in(inputs: Sequence[str]) -> list[str]:
-    """A folder holds one node in each file or folder, unless it is a recording itself."""
+    """Expand the inputs. In a folder, each file or folder is one node, unless the folder is itself a recording."""
     sources: list[str] = []
     for name in inputs:
         if name.startswith(FIXTURE_PREFIX):
@@ -96,9 +96,9 @@ def _members_in(source: str, profile: Profile) -> list[Member]:
 def _start_worker(profile: Profile) -> None:
     global _profile
     _profile = profile
-    gc.freeze()  # the knowledge files need no sweeping, and their pages stay shared with the parent
+    gc.freeze()  # the knowledge files need no garbage collection, and their pages stay shared with the parent
     gc.set_threshold(50_000)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers it
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles it
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def end_with_parent() -> None:
@@ -110,7 +110,7 @@ def _start_worker(profile: Profile) -> None:
 
 
 def _judge_all(sources: Sequence[str], profile: Profile) -> Iterator[list[Member]]:
-    """Workers are forked: a one-file executable has no Python to start, and they inherit what the first node loaded."""
+    """Judge in forked workers: a one-file executable has no Python to start, and forks inherit what is loaded."""
     yield from (_judge(source, profile) for source in sources[:1])
     rest = sources[1:]
     workers = min(len(os.sched_getaffinity(0)), _MAX_WORKERS, len(rest) // _NODES_A_WORKER)
@@ -133,7 +133,7 @@ def _judge_all(sources: Sequence[str], profile: Profile) -> Iterator[list[Member
 
 
 def judge(sources: Sequence[str], profile: Profile, progress: Progress | None = None) -> list[Member]:
-    """In the order of `sources`, and named after their files."""
+    """Return the members in the order of `sources`, named after their files."""
     members: list[Member] = []
     for done, found in enumerate(_judge_all(sources, profile), 1):
         members += found
@@ -143,7 +143,7 @@ def judge(sources: Sequence[str], profile: Profile, progress: Progress | None = 
 
 
 def named_by_host(members: Sequence[Member]) -> list[Member]:
-    """Where host names repeat, the file's name; where those do too, its path."""
+    """Name members by host. If host names repeat, use the file's name, and if those repeat too, its path."""
     hosts = Counter(member.host for member in members)
     names = [member.host if member.host and hosts[member.host] == 1 else member.name for member in members]
     times = Counter(names)

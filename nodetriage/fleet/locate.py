@@ -23,7 +23,7 @@ class Located(Struct, frozen=True):
     whole: bool = False  # the job has no other host
     ended: str | None = None
     outputs: Sequence[str] = ()
-    owner: int | None = None  # the user whose files the outputs are
+    owner: int | None = None  # the user who owns the output files
 
 
 def _ask(argv: Sequence[str], seconds: float, hint: str = "") -> str:
@@ -50,7 +50,7 @@ def _ask(argv: Sequence[str], seconds: float, hint: str = "") -> str:
 
 
 def _field(record: str, name: str, alone: bool = False) -> str:
-    """A path has a line to itself, and may hold spaces."""
+    """Read one field of scontrol's record. With `alone`, it has a line to itself and may hold spaces, like a path."""
     found = re.search(rf"^ +{name}=(.*)" if alone else rf"(?:^| ){name}=(\S*)", record, re.MULTILINE)
     return "" if found is None or found[1] == "(null)" else found[1]
 

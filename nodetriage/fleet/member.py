@@ -44,10 +44,10 @@ class Fault(Struct, frozen=True):
 
 
 class Hardware(Struct, frozen=True):
-    model: str | None = None  # of its accelerators
-    pci_id: int | None = None  # of those too, and known even when their driver is not loaded
+    model: str | None = None  # the accelerators' model
+    pci_id: int | None = None  # the accelerators' PCI id, known even if their driver is not loaded
     accelerators: int = 0
-    card: str | None = None  # of its rails
+    card: str | None = None  # the model of the rails' cards
     rails: int | None = 0  # None if it has RDMA cards that show no port
     virtual: bool = False
 
@@ -63,14 +63,14 @@ class Member(Struct, frozen=True):
     verdict: Verdict
     headline: str
     part: int = 0  # which of the input's recordings it is
-    label: str | None = None  # of its Capture; None if there is none
+    label: str | None = None  # the origin label of its Capture; None if it has no Capture
     host: str | None = None
     drain: bool = False
     faults: tuple[Fault, ...] = ()  # causes, without their symptoms
     hardware: Hardware | None = None
     traits: Traits = field(default_factory=dict)
     addresses: tuple[str, ...] = ()
-    serial: str | None = None  # tells two machines from two recordings of one
+    serial: str | None = None  # distinguishes two machines from two recordings of one
     switches: tuple[Neighbour, ...] = ()
     pace: Pace | None = None
     seat: Seat | None = None
@@ -87,7 +87,7 @@ def summarise(report: Report, name: str, source: str, part: int = 0) -> Member:
     if not node.whole and not report.faults and not report.with_outcome("pass"):
         return unread(name, source, next((each.problem for each in report.inputs if each.problem), report.headline))
     causes = [Fault.of(fault) for fault in report.faults if fault.caused_by is None] or map(Fault.of, report.faults)
-    is_redacted = node.capture.origin.redacted  # its stand-ins cannot be held against those of another
+    is_redacted = node.capture.origin.redacted  # its pseudonyms cannot be compared with another recording's
     is_one_node = len(report.nodes) == 1
     serials = [*(each.uuid for each in accelerators(node)), *(each.mac for each in node.interfaces.values())]
     return Member(
@@ -131,7 +131,10 @@ def _hardware(node: Node) -> Hardware | None:
 
 
 def _switches(node: Node) -> tuple[Neighbour, ...]:
-    """Of the rails, where it has any: the management switch says nothing about the path of a job's traffic."""
+    """Return the rails' switches, if it has rails.
+
+    The management switch says nothing about the path of a job's traffic.
+    """
     carrying = names_of(rails(node), node)
     if node.ascend.addresses:  # the chips have ports of their own, which lldpd does not see
         return ()

@@ -1,4 +1,4 @@
-"""Where like nodes differ. Which differences are faults follows the `nodes.compare` probe."""
+"""Finds where similar nodes differ. The `nodes.compare` probe decides which differences are faults."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,7 +23,7 @@ class Share(Struct, frozen=True):
 class Difference(Struct, frozen=True):
     trait: str
     hardware: str
-    usual: Share | None  # of more than half; without one, no node is the odd one
+    usual: Share | None  # the value of over half the nodes; without one, no node is an outlier
     others: list[Share]
     severity: Severity
     advice: str
@@ -36,7 +36,7 @@ class Difference(Struct, frozen=True):
 
 
 def differences(hardware: str, group: Sequence[Member]) -> Iterator[Difference]:
-    """A node on which a trait was not read has no say in it."""
+    """Yield the traits that differ. A node on which a trait was not read is ignored for that trait."""
     for trait in names_in(member.traits for member in group):
         nodes: dict[str, list[str]] = {}
         for member in group:
@@ -55,7 +55,7 @@ def differences(hardware: str, group: Sequence[Member]) -> Iterator[Difference]:
 
 
 def paces(hardware: str, group: Sequence[Member], profile: Profile) -> Iterator[Difference]:
-    """Readings under load never agree exactly, so only those beyond a margin differ."""
+    """Yield differences under load. Such readings never agree exactly, so only those beyond a margin count."""
     loaded = {member.name: member.pace for member in group if member.pace}
     by_trait: dict[str, dict[str, list[pace.Outlier]]] = {}
     for each in pace.outliers(loaded, profile):
@@ -92,7 +92,7 @@ def _of(code: Code, title: str) -> Fault:
 
 
 def shared_addresses(group: Sequence[Member]) -> dict[str, Fault]:
-    """By node. Two recordings of one machine, known by its host name or a serial, are not two nodes."""
+    """Return faults for shared addresses, by node. Two recordings with one host name or serial are not two nodes."""
     owners: dict[str, list[Member]] = {}
     for member in (member for member in group if member.host):
         for address in member.addresses:

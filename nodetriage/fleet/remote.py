@@ -1,4 +1,4 @@
-"""What runs on a node, and how its answer is told from banners and the noise of shell start-up files."""
+"""The script that runs on a node, and the reader that separates its answer from banners and shell start-up noise."""
 
 import binascii
 import re
@@ -13,7 +13,7 @@ from nodetriage.base.text import one_line, size
 MAX_RECORDING_BYTES = 32 * 2**20
 NOT_FOUND = 127  # a shell's exit code for a missing command
 _SSH_FAILED = 255
-_NOISE_BYTES = 4096  # that a wrapper may print before the zip
+_NOISE_BYTES = 4096  # how much a wrapper may print before the zip
 
 
 class Script:
@@ -35,7 +35,10 @@ class Script:
         return shlex.join(["sh", "-c", self._record(" ".join(words))])
 
     def pushed(self, length: int) -> str:
-        """Takes the executable from standard input. The node cleans up by itself, even if the connection is lost."""
+        """Return the script that reads the executable from standard input.
+
+        It cleans up even if the connection is lost.
+        """
         steps = [
             "umask 077; d=",
             """trap 'rm -rf "$d"' EXIT; trap 'exit 1' HUP INT TERM PIPE""",
@@ -51,16 +54,16 @@ class Script:
 
 
 class Answer:
-    """One node's, written to `path` as it arrives. Nothing in it is trusted."""
+    """One node's answer, written to `path` as it arrives. Nothing in it is trusted."""
 
     def __init__(self, host: str, mark: str, path: Path) -> None:
         self.host, self.path = host, path
-        self.exit_code: int | None = None  # of nodetriage
+        self.exit_code: int | None = None  # nodetriage's own
         self.ssh_code: int | None = None
         self.problem: str | None = None
         self._data_mark, self._exit = f"{mark}:".encode(), re.compile(mark.encode() + rb"=(\d{1,3})$")
         self._pending, self._length = bytearray(), 0
-        self._last_words = {True: "", False: ""}  # by whether they were an error
+        self._last_words = {True: "", False: ""}  # the last line, keyed by whether it was an error
 
     def take(self, line: bytes, is_error: bool) -> None:
         if line.startswith(self._data_mark):
@@ -99,7 +102,7 @@ class Answer:
 
     @property
     def failure(self) -> str | None:
-        """Without the host's name, so that nodes that failed alike fold together."""
+        """Return why the node failed, without its name, so that nodes with the same failure are grouped."""
         said = self._last_words[True] or self._last_words[False]
         said = one_line(re.sub(rf"(?<=[ @]){re.escape(self.host)}(?=[ :])", "HOST", said), 200) or tr("it said nothing")
         if self.problem:

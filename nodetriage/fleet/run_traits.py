@@ -1,4 +1,4 @@
-"""What a job's logs say about its run, as named words that `diff` compares."""
+"""What a job's logs say about its run, as named values that `diff` compares."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from nodetriage.facts.speed import Series
 from nodetriage.fleet.traits import Traits
 from nodetriage.probes.speed.slowdown import best_first, last_stretch, quantile, slowdown
 
-_NOISE = 0.05  # between the step times of two like runs. Our own margin
+_NOISE = 0.05  # the usual difference between the step times of two equal runs; our own margin
 _OF_ONE_RUN = ("HOSTID", "COMM_ID", "_FILE", "_DIR")
 
 
@@ -56,7 +56,7 @@ def _final_cost(steps: Series, node: Node) -> float:
 
 
 def step_times(a: Node, b: Node) -> tuple[str | None, str | None]:
-    """The same words for both if they differ by no more than noise."""
+    """Describe both runs' step times, with the same words if they differ only by noise."""
     first, second = (best_first(node.runs.speed.series) for node in (a, b))
     other = next((each for each in second if first and each.rate == first[0].rate), None)
     if not first:
@@ -73,7 +73,7 @@ def step_times(a: Node, b: Node) -> tuple[str | None, str | None]:
 
 
 def hosts(a: Node, b: Node) -> tuple[str | None, str | None]:
-    """Of many hosts, only those that the other run lacks are named."""
+    """Describe both runs' hosts, naming only those that the other run lacks."""
 
     def words(own: set[str], other: set[str]) -> str | None:
         alone, shared = sorted(own - other, key=natural_order), len(own & other)

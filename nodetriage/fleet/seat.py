@@ -10,7 +10,7 @@ from nodetriage.probes.nvlink.imex import own_entry
 
 
 class Seat(Struct, frozen=True):
-    clique: str | None  # of most of its GPUs
+    clique: str | None  # the clique of most of its GPUs
     gpus: int
     driver: str | None
     imex_address: str | None

@@ -41,7 +41,7 @@ _FROM_CLUSH: dict[str, Callable[[str], object]] = {
 
 
 class Connection(Struct, frozen=True):
-    """None leaves a setting to clush.conf."""
+    """How to reach the hosts. None leaves a setting to clush.conf."""
 
     timeout: float  # for each host
     user: str | None = None
@@ -54,13 +54,16 @@ class _Client(SshClient):  # type: ignore[misc]
     _bytes_read = 0
 
     def _build_cmd(self) -> tuple[list[str], None]:
-        """ssh reads the input itself: ClusterShell would keep a copy for each host, and copy it anew at each write."""
+        """Let ssh read the input file itself.
+
+        ClusterShell would keep a copy per host, and copy it again at each write.
+        """
         argv, _ = super()._build_cmd()
         source = self.worker.task.default(_INPUT)
         return ["/bin/sh", "-c", 'exec "$@" <"$0"', str(source), *argv] if source else argv, None
 
     def _read(self, sname: str, size: int = 65536) -> bytes:
-        """ClusterShell would keep a line of any length."""
+        """Limit what is read, since ClusterShell would keep a line of any length."""
         data: bytes = super()._read(sname, size)
         self._bytes_read += len(data)
         answer = self.worker.task.default(_ANSWERS).get(str(self.key))
@@ -111,7 +114,7 @@ def _settings(connection: Connection) -> dict[str, object]:
 
 
 def _set_environment(wanted: Mapping[str, str]) -> None:
-    """It is never empty in between, since another thread may be starting a command."""
+    """Replace the environment without ever emptying it, since another thread may be starting a command."""
     os.environ.update(wanted)
     for name in os.environ.keys() - wanted.keys():
         del os.environ[name]
@@ -119,7 +122,7 @@ def _set_environment(wanted: Mapping[str, str]) -> None:
 
 @contextmanager
 def _task(connection: Connection) -> Iterator[Any]:
-    """ClusterShell starts ssh in our own environment, and names our executable as the gateways' Python."""
+    """Set up a ClusterShell task. By default it would run ssh in our environment, and use our executable as Python."""
     before, wanted = dict(os.environ), {"CLUSTERSHELL_GW_PYTHON_EXECUTABLE": "python3", **command_environment()}
     logging.getLogger("ClusterShell").addHandler(logging.NullHandler())
     task = task_self()
@@ -157,7 +160,7 @@ def run(
     on_done: Callable[[], object],
     source: Path | None = None,
 ) -> None:
-    """Fills in `answers`, by host. `source` is the script's standard input."""
+    """Run the script and fill in `answers`, by host. `source` is the script's standard input."""
     with _task(connection) as task:
         is_direct = not _uses_gateways(task, connection) and task.default("distant_worker") is _Worker
         task.set_default(_ANSWERS, answers)

@@ -1,4 +1,4 @@
-"""A fleet's result: its nodes, those with identical results folded together, and their differences."""
+"""A fleet's result: its nodes, grouped where their results are identical, and their differences."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ class Survey(Struct, frozen=True):
 
     @property
     def verdict(self) -> Verdict:
-        """A tie in what must agree is a fault of the fleet, though of no one node."""
+        """The worst verdict.
+
+        An even split in a value that must agree is a fault of the fleet, though of no single node.
+        """
         between = [each.severity for each in self.differences if each.severity != "info"]
         return worst([*(member.verdict for member in self.members), *between, *(d.verdict for d in self.domains)])
 
@@ -33,7 +36,7 @@ class Survey(Struct, frozen=True):
 
     @property
     def results(self) -> list[list[Member]]:
-        """Nodes with the same result together, the worst first."""
+        """The nodes grouped by result, worst first."""
         alike: dict[object, list[Member]] = {}
         for member in self.members:
             titles = tuple(fault.title for fault in member.faults)

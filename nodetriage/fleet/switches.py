@@ -1,4 +1,4 @@
-"""Which switch each node hangs on, and the order of a host file that follows from it."""
+"""Finds the switch of each node, and orders a host file by switch."""
 
 import os
 import re
@@ -17,7 +17,7 @@ Routes = dict[str, Route]  # by node
 
 
 def from_map(path: Path) -> Routes:
-    """Each line has a node set and its switch, and may go on with the switches above that."""
+    """Read a switch map. Each line has a node set, its switch, and optionally the switches above that."""
     routes: Routes = {}
     for where, line in lines_of(path):
         nodes, *switches = line.split() if len(line.split()) > 1 else line.rsplit(",", 1)
@@ -32,7 +32,7 @@ def from_map(path: Path) -> Routes:
 
 
 def from_slurm(path: Path) -> Routes:
-    """topology.conf(5), of the tree or the block plugin. Of several parents, the first counts."""
+    """Read topology.conf(5) for the tree or the block plugin. If a switch has several parents, the first counts."""
     leaves: dict[str, str] = {}
     parents: dict[str, str] = {}
     begun = ""
@@ -61,13 +61,13 @@ def from_slurm(path: Path) -> Routes:
 
 
 def slurm_topology_here() -> Path | None:
-    """It lies beside slurm.conf."""
+    """Find topology.conf, which is in the same folder as slurm.conf."""
     path = Path(os.environ.get("SLURM_CONF") or "/etc/slurm/slurm.conf").with_name("topology.conf")
     return path if os.path.isfile(path) else None
 
 
 def from_lldp(members: Sequence[Member]) -> Routes:
-    """Nodes that share any switch are together: each rail may have its own, and one port may have heard nothing."""
+    """Group nodes that share any switch: each rail may have its own, and one port may have heard nothing."""
     joined: dict[str, str] = {}
 
     def first_of(chassis: str) -> str:
@@ -86,7 +86,7 @@ def from_lldp(members: Sequence[Member]) -> Routes:
 
 
 def names_for(member: Member) -> list[str]:
-    """A map may know a node by the name that ssh was given, by its host name, or by either without its domain."""
+    """Return the names that a map may use for a node: its ssh name or host name, with or without the domain."""
     names = [name for name in (member.name, member.host, file_name(member.source)) if name]
     return [*names, *(name.partition(".")[0] for name in names if not is_address(name))]
 
@@ -96,7 +96,7 @@ def route_of(member: Member, routes: Routes) -> Route:
 
 
 def in_order(members: Sequence[Member], master: Member, routes: Routes) -> list[Member]:
-    """The master, its switch, and then ever farther ones. Nodes without a switch come last, in their given order."""
+    """Order hosts: the master, its switch, then ever farther switches. Nodes without a switch come last, as given."""
     home = route_of(master, routes)
 
     def place(member: Member) -> tuple[bool, bool, int, list[list[tuple[int, str]]]]:

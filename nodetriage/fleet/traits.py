@@ -1,4 +1,4 @@
-"""What should be the same on like nodes, as named words. Addresses, serials and temperatures are never traits."""
+"""The values that should be the same on similar nodes. Addresses, serials and temperatures are never traits."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -40,7 +40,7 @@ _COUNTED_FROM = {
     "rails": ("rdma", "network"),
     "Gb/s a rail": ("rdma", "network"),
 }
-# Other modules, nvidia_uvm and ib_umad among them, are loaded on first use and so tell only what has run.
+# Other modules, such as nvidia_uvm and ib_umad, are loaded on first use, so they only show what has run.
 _TELLING_MODULE = lazy(
     r"nvidia(_peermem|_fs)?|nv_peer_mem|nouveau|amdgpu|gdrdrv|mlx5_(core|ib)|ib_uverbs|bonding|knem|xpmem"
 )
@@ -48,7 +48,7 @@ _SETTING = lazy(r"(NCCL|TORCH_NCCL|HCCL|UCX|GLOO|OMPI_MCA|FI)_(?!.*(HOSTID|COMM_
 
 
 def value_of(traits: Mapping[str, str], name: str) -> str | None:
-    """None if it was not read. `module *` holds the value of every module that is not named."""
+    """Return a trait, or None if it was not read. `module *` holds the value of every module that is not named."""
     return traits.get(name) or traits.get(f"{name.partition(' ')[0]} *")
 
 
@@ -57,7 +57,7 @@ def names_in(all_traits: Iterable[Mapping[str, str]]) -> list[str]:
 
 
 def traits_of(node: Node, in_detail: bool = False) -> Traits:
-    """`in_detail` adds what is worth seeing between two nodes, but would be noise among many."""
+    """Collect a node's traits. `in_detail` adds some that help between two nodes, but would be noise among many."""
     ports = rails(node)
     readings = [*_versions(node), *_counts(node), *_accelerators(node), *_fabric(node, ports), *_job(node)]
     readings += [*_modules(node, in_detail), *(_states(node) if in_detail else ())]
@@ -88,7 +88,7 @@ def _versions(node: Node) -> Iterator[Trait]:
 
 
 def _counts(node: Node) -> Iterator[Trait]:
-    """Saved output may have been cut, so only a recording is counted."""
+    """Yield device counts, for recordings only, since saved output may have been cut."""
     for name, amount in AMOUNTS.items():
         if node.whole and not any(node.gaps(*_COUNTED_FROM[name])):
             yield name, "", amount(node) or (0 if name == "rails" else None)
@@ -127,7 +127,7 @@ def _fabric(node: Node, ports: list[RdmaPort]) -> Iterator[Trait]:
 
 
 def _gid_layout(port: RdmaPort) -> str | None:
-    """Only the index that a job would name: containers add and remove later ones."""
+    """Describe only the GID index that a job would name, since containers add and remove later ones."""
     if port.link_layer == "InfiniBand" or not port.gids_listed:
         return None
     routable = [(":" in gid.address, gid.index) for gid in port.gids.values() if gid.version == 2 and gid.address]
@@ -138,7 +138,7 @@ def _gid_layout(port: RdmaPort) -> str | None:
 
 
 def _job(node: Node) -> Iterator[Trait]:
-    """Of the shell that made the recording, and of nccl.conf, over which the shell has the last word."""
+    """Yield the settings of nccl.conf and of the shell that made the recording, which overrides it."""
     variables: dict[str, str | None] = {}
     for job in sorted(node.jobs, key=lambda job: job.kind != "nccl.conf"):
         variables |= {name: each.value for name, each in job.variables.items() if _SETTING.fullmatch(name)}

@@ -1,4 +1,4 @@
-"""Makes ATC's --cluster_config file for nodes, or mends a given one, for `nodetriage ascend cluster-config`."""
+"""Makes ATC's --cluster_config file for nodes, or repairs a given one, for `nodetriage ascend cluster-config`."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ def soc_version(nodes: Sequence[Node]) -> str:
 
 
 def for_nodes(nodes: Sequence[Node], chip: str, addresses: Sequence[str], port: int) -> dict[str, Any]:
-    """The first node is the local one, and node 0."""
+    """Build the config for these nodes. The first is the local node, and node 0."""
     is_inference = "310" in chip
     shapes = [Counter(npu.card for npu in node.npus) for node in nodes]
     per_card = {size for shape in shapes for size in shape.values()}
@@ -77,7 +77,7 @@ def _host_address(node: Node) -> str | None:
 
 
 def mended(config: ClusterConfig, chip: str | None, nodes: Sequence[Node]) -> Any:
-    """Plain JSON with the same content, and the chip's name for its placeholder."""
+    """Return plain JSON with the same content, and the chip's name in place of its placeholder."""
     if config.root is None:
         what, quote = config.broken or ("", config.quote)
         raise UsageError(

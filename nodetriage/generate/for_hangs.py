@@ -52,7 +52,7 @@ def _worded(setting: Setting) -> Setting:
 
 
 def with_hccl_hangs(advice: Advice, wanted: bool) -> Advice:
-    """Source: HCCL's user guide."""
+    """Add HCCL's settings for diagnosing hangs, or offer them. Source: HCCL's user guide."""
     given = {each.name for each in advice.settings}
     added = [_worded(each) for each in _FOR_HCCL if wanted and each.name not in given]
     notes = [*map(tr, _NOTES_FOR_HCCL)] if wanted else [tr(_OFFER_FOR_HCCL)]
@@ -60,7 +60,10 @@ def with_hccl_hangs(advice: Advice, wanted: bool) -> Advice:
 
 
 def with_hangs(advice: Advice, wanted: bool, only_nccl: bool) -> Advice:
-    """A profile's own values stay. `only_nccl` is for nccl.conf, which no other program reads."""
+    """Add the settings for diagnosing hangs, keeping a profile's values.
+
+    `only_nccl` is for nccl.conf, read only by NCCL.
+    """
     if not wanted:
         return structs.replace(advice, notes=[*advice.notes, tr(_OFFER)])
     added = [_worded(each) for each in _SETTINGS if each.name not in {given.name for given in advice.settings}]

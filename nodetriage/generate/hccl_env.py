@@ -60,7 +60,7 @@ def _own_choice(interfaces: list[JobInterface]) -> JobInterface | None:
 
 
 def _interface(job: Job, node: Node) -> Iterator[Setting | str]:
-    """Always named, since HCCL goes by the alphabet, and a bridge that comes later may stand first."""
+    """Always name the interface, since HCCL picks alphabetically and a bridge that is added later may sort first."""
     interfaces = visible_interfaces(job, node) or []
     if not (best := best_interface(interfaces, node)):
         yield tr(
@@ -78,7 +78,7 @@ def _interface(job: Job, node: Node) -> Iterator[Setting | str]:
 
 
 def _ports(node: Node) -> Iterator[str]:
-    """No variable mends these: they are set with hccn_tool."""
+    """Yield notes on port problems, which need hccn_tool and cannot be fixed by a variable."""
     ports = node.ascend.ports
     if down := [port.label for port in ports if port.link and not port.link[0]]:
         yield tr("The link is down on {down}. `nodetriage check` tells more.", down=series(down))
@@ -104,7 +104,7 @@ def _docker_flags(node: Node) -> str:
 
 
 def _resource(node: Node) -> str:
-    """Of whole chips, as Huawei's device plugin names them."""
+    """Return the resource name for whole chips, as Huawei's device plugin spells it."""
     if not node.npus:
         return ascend.VENDOR.kubernetes_resource
     first = node.npus[0]

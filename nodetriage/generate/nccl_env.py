@@ -49,12 +49,12 @@ class Advice(Struct, frozen=True):
     notes: list[str]
     gpus: int
     rdma: bool
-    efa: int = 0  # devices
+    efa: int = 0  # the number of EFA devices
     vendor: Vendor = nvidia.VENDOR
 
 
 def advise(node: Node, version: Version | None = None) -> Advice:
-    """The profile's settings where they fit, and whatever else NCCL would get wrong by itself."""
+    """Return the profile's settings where they fit, and whatever else NCCL would get wrong by itself."""
     given = [job for job in node.jobs if job.kind != "shell"]
     version = version or next(filter(None, map(likely_version, given)), None)
     interfaces = next((job.interfaces for job in node.jobs if job.interfaces), None)
@@ -127,7 +127,7 @@ def from_profile(
 
 
 def _misfits(values: dict[str, str], job: Job, node: Node) -> dict[str, str]:
-    """What the job probes say against these settings, by variable."""
+    """Return the job probes' objections to these settings, by variable."""
     variables = {name: Variable(name, value, job.quote) for name, value in values.items()}
     trial = structs.replace(node, jobs=[structs.replace(job, variables=variables)])
     findings = (finding for probe in PROBES for finding in run_probe(probe, trial)[1])

@@ -16,7 +16,7 @@ def nccl_version(text: str | None) -> Version | None:
 
 
 def recommended(node: Node, form: str, version: Version | None, for_hangs: bool) -> tuple[nccl_env.Advice, bool]:
-    """Also whether all that they depend on was read."""
+    """Return the recommended settings, and whether everything that they depend on was read."""
     if hccl_env.uses_hccl(node):
         if form == "nccl.conf":
             raise UsageError(tr("this is an Ascend node, and HCCL reads no nccl.conf: use --format shell"))

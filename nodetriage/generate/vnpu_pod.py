@@ -16,7 +16,7 @@ IMAGE = "IMAGE"
 
 
 def templates_of(node: Node) -> list[Template]:
-    """Those that its chips offer or, where no chip was asked, those of their series."""
+    """Return the templates that the node's chips offer or, if no chip was queried, those of their series."""
     kinds = {series_of(npu.name) for npu in node.npus if can_split(npu.name)}
     offered = [each for table in node.partitions for each in table.templates]
     known = offered or [each for each in templates() if series_of(each.resource) in kinds]
@@ -29,7 +29,7 @@ def made(node: Node) -> Counter[str]:
 
 
 def manifest(node: Node, name: str, image: str = IMAGE) -> tuple[str, list[str]]:
-    """Also what would keep the pod from starting."""
+    """Return the pod's manifest, and notes on what would keep it from starting."""
     cluster, known = node.kubernetes, {each.name: each for each in templates_of(node)}
     if not known:
         raise UsageError(tr("No Ascend chip that can be split into vNPUs is known here."))

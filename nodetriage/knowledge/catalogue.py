@@ -1,4 +1,4 @@
-"""The one catalogue of log messages: messages/*.toml, and a site's own files before them."""
+"""The single catalogue of log messages: messages/*.toml, with a site's own files taking precedence."""
 
 import re
 from collections import defaultdict
@@ -24,7 +24,7 @@ _searches = count()
 _ROLES = get_args(Role)
 _Rank = tuple[bool, bool, int, bool, bool, str, int]
 
-# For the whole process, since large logs and live kernel logs are filtered before any node exists.
+# This is global, since large logs and live kernel logs are filtered before any node exists.
 _site_files: list[SignatureFile] = []
 _ranks: dict[Signature, _Rank] = {}
 
@@ -44,7 +44,7 @@ class Meaning(Struct, frozen=True):
 
 
 class _Entry(Struct, frozen=True, cache_hash=True, gc=False):
-    """The text of one table in a bundled file. All together take long to parse, so each waits until it is needed."""
+    """The text of one table in a bundled file. Parsing them all is slow, so each is parsed only when needed."""
 
     file: str
     place: int
@@ -52,7 +52,7 @@ class _Entry(Struct, frozen=True, cache_hash=True, gc=False):
 
 
 class Listing(Struct, frozen=True):
-    """What the index says of one bundled file. A text needs few of the files, so the others are not opened."""
+    """The index entry of one bundled file. A text needs few of the files, so the others are not opened."""
 
     file: str
     codes: list[str]
@@ -65,7 +65,7 @@ def _index() -> list[Listing]:
 
 
 def listings() -> list[Listing]:
-    """From the files themselves, for `python -m tests.index` to write."""
+    """Build the index entries from the files themselves, for `python -m tests.index` to write."""
     return [
         Listing(name, [_code(each).name for each in _of_kind("code", [name])], list(_entries_by_word(name)))
         for name in sorted(path.stem for path in _FOLDER.glob("*.toml"))
@@ -78,7 +78,7 @@ def file_names() -> list[str]:
 
 @cache
 def _entries(file: str) -> list[_Entry]:
-    """The first holds what stands above the rows."""
+    """Split a file into its tables. The first entry holds the text above the rows."""
     text = (_FOLDER / f"{file}.toml").read_text(encoding="utf-8")
     return [_Entry(file, *each) for each in enumerate(f"\n{text}".split("\n[["))]
 
@@ -90,7 +90,7 @@ def _of_kind(kind: str, files: Iterable[str]) -> Iterator[_Entry]:
 
 @cache
 def _entries_by_word(file: str) -> dict[str, list[_Entry]]:
-    """Only the line of `words`, which is a row's first, is parsed. It reads as JSON too, which is faster."""
+    """Index a file's rows by word. Only each row's first line, `words`, is parsed, and as JSON, which is faster."""
     by_word = defaultdict(list)
     for entry in _of_kind("signature", [file]):
         for word in msgspec.json.decode(entry.text.split("\n", 2)[1].removeprefix("words = ")):
@@ -131,7 +131,10 @@ def bundled(name: str) -> SignatureFile:
 
 
 def _rank(each: Signature, is_bundled: bool, file: str, place: int) -> None:
-    """A whole message goes before a part and a part before a shape. NCCL, with its own codes, goes before CUDA."""
+    """Rank a signature: a whole message before a part, and a part before a shape.
+
+    NCCL, with its own codes, before CUDA.
+    """
     is_general = bool(each.table) != (each.role in LEFTOVER)
     is_last_resort = each.role in (*LEFTOVER, "step")
     _ranks[each] = (is_last_resort, is_bundled, _ROLES.index(each.role), is_general, not each.codes, file, place)
@@ -164,7 +167,10 @@ def search() -> WordSearch:
 
 
 def search_for(lines: list[str]) -> WordSearch:
-    """A few short texts are not worth building the search for all words."""
+    """Return a word search for these lines.
+
+    For a few short texts, building the search for all words is not worth it.
+    """
     if sum(map(len, lines)) > _SHORT_TEXT or search.cache_info().currsize or next(_searches) > _FEW_TEXTS:
         return search()
     text = "\n".join(lines)
@@ -172,7 +178,7 @@ def search_for(lines: list[str]) -> WordSearch:
 
 
 def words_of_large_logs() -> tuple[list[str], list[str]]:
-    """Those that can make a line worth keeping, and apart from them those of a job's steps, which fill its log."""
+    """Return the words that make a line worth keeping and, separately, those of a job's steps, which fill its log."""
 
     def having(entries: list[_Entry], *roles: str) -> list[bool]:
         return [any(f'\nrole = "{role}"' in each.text for role in roles) for each in entries]
@@ -217,7 +223,7 @@ def compiled(signature: Signature) -> re.Pattern[str]:
 
 
 def decoded(table: str, number: str) -> Signature | None:
-    """The row of that number, or else the table's row for any other number."""
+    """Return the table's row for this number, or else its row for any other number."""
     rows = [each for each in _entries(table) if "\nnumbers = " in each.text]
     listed = ((wanted, _signature(each)) for wanted in (number, "other") for each in rows if f'"{wanted}"' in each.text)
     return next((row for wanted, row in listed if wanted in row.numbers), None)
@@ -235,7 +241,10 @@ def _matches(text: str, words: set[str], following: Callable[[], list[str]]) -> 
 
 
 def identify(text: str, words: set[str], following: Callable[[], list[str]]) -> Meaning:
-    """`words` are those of `search()` that the text holds, and `following` gives the messages just below it."""
+    """Identify a message.
+
+    `words` are the words of `search()` in the text, and `following` gives the messages below it.
+    """
     found = sorted(_matches(text, words, following), key=lambda each: (_ranks[each.signature], -len(each.fields)))
     events = {each.signature.kind: each for each in reversed(found) if each.signature.role == "event"}
     match = next((each for each in found if each.signature.role not in ("event", "emitter")), None)

@@ -21,7 +21,7 @@ def cuda_table() -> CudaTable:
 
 
 def newest_cuda(driver: Version) -> Version | None:
-    """None for a branch that is newer than the table."""
+    """Return the newest CUDA that a driver runs, or None for a branch that is newer than the table."""
     branches = cuda_table().branches
     older = [branch for branch in branches if branch <= driver[0]]
     return version_of(branches[max(older)]) if older and driver[0] <= max(branches) else None

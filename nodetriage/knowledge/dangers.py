@@ -1,4 +1,4 @@
-"""Puts its danger beside each harmful command that a text quotes."""
+"""Adds a warning beside each harmful command that a text quotes."""
 
 import re
 from functools import cache, lru_cache
@@ -26,7 +26,7 @@ def danger_of(command: str) -> str | None:
 
 
 def with_dangers(text: str) -> str:
-    """In brackets right after the command, so that no view can show the one without the other."""
+    """Put each warning in brackets right after its command, so that no view can show the command without it."""
 
     def warned(quoted: re.Match[str]) -> str:
         warning = danger_of(quoted[1])

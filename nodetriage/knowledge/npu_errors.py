@@ -9,7 +9,7 @@ from nodetriage.base.language import translatable
 from nodetriage.knowledge import load
 
 Action = Literal["isolate", "reset", "reset-when-idle", "restart-job", "retry", "degraded", "link", "none"]
-# The gravest first.
+# Most severe first.
 ADVICE: dict[Action, str] = {
     "isolate": translatable("Take the chip out of service, and give the code to the vendor."),
     "reset": translatable("Stop its jobs and reset the chip. If the code returns, give it to the vendor."),

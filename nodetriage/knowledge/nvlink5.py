@@ -17,7 +17,7 @@ _LINE = lazy(
     r"(?:\s+\((?P<info>0x[0-9a-fA-F]{8})(?:\s+(?P<status>0x[0-9a-fA-F]{8}))?)?"
 )
 _LINK_DOWN_UNITS = ("NETIR_LINK_EVT", "NETIR_LINK_DOWN")
-# What to do about the cause, beside any reset.
+# What to do about the cause, in addition to any reset.
 ADVICE: dict[Suspect, str] = {
     "signal": translatable(
         "If it comes again on this link, have the tray reseated, and its connectors and the cable cartridge examined."
@@ -73,7 +73,7 @@ def table() -> Table:
 
 @lru_cache(maxsize=1024)
 def decode(text: str) -> LinkError | None:
-    """`text` is what follows the Xid's number. None if it has another form."""
+    """Decode the text that follows the Xid's number. Return None if it has another form."""
     if not (line := _LINE.search(text)):
         return None
     name, is_fatal = line["unit"], line["severity"] == "Fatal"

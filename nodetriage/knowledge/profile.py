@@ -13,7 +13,7 @@ Amount = Annotated[float, Meta(gt=0)]
 
 
 class Expect(Struct, frozen=True, forbid_unknown_fields=True):
-    """Texts are shell patterns."""
+    """What a node should have. Text values are shell patterns."""
 
     gpus: Count | None = None
     gpu_model: str | None = None
@@ -39,7 +39,7 @@ class Expect(Struct, frozen=True, forbid_unknown_fields=True):
     pfc: str | None = None  # lossless priorities, such as "3" or "3,5"; or "none"
     trust: str | None = None
     bond_arp_broadcast: bool | None = None
-    arp_broadcast_kernel: str | None = None  # known to have that without a switch that shows it
+    arp_broadcast_kernel: str | None = None  # a kernel that is known to broadcast ARP, but has no setting that shows it
 
 
 class JobProfile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,7 +60,7 @@ class LoadProfile(Struct, frozen=True, forbid_unknown_fields=True):
 class Silence(Struct, frozen=True, forbid_unknown_fields=True):
     code: str
     reason: Annotated[str, Meta(min_length=1)]
-    until: date  # the last day on which it holds
+    until: date  # the last day on which it applies
     component: str = "*"
 
 
@@ -68,7 +68,7 @@ class HostSilence(Silence, frozen=True):
     """A silence for some hosts only."""
 
     hosts: frozenset[str] = frozenset()  # in lower case
-    patterns: tuple[str, ...] = ()  # of further hosts, for a shell
+    patterns: tuple[str, ...] = ()  # shell patterns of further hosts
 
 
 class Threshold(Struct, frozen=True):
@@ -89,12 +89,12 @@ class Profile(Struct, frozen=True):
     silences: list[Silence] = []
     job: JobProfile = field(default_factory=JobProfile)
     load: LoadProfile = field(default_factory=LoadProfile)
-    shell_is_job: bool = False  # so its settings count in full
+    shell_is_job: bool = False  # treat the shell's settings as a job's
 
     def threshold(self, name: str) -> float:
         return self.thresholds[name] if name in self.thresholds else default_thresholds()[name].value
 
     @property
     def window(self) -> float:
-        """In seconds."""
+        """The time window in seconds."""
         return 60 * self.threshold("window_minutes")

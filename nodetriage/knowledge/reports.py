@@ -13,5 +13,5 @@ def _table() -> dict[str, tuple[str, ...]]:
 
 
 def reports_of(text: str) -> tuple[str, ...]:
-    """`text` is a signature's title, or the text of a cause."""
+    """Return the reports for a signature's title, or for the text of a cause."""
     return _table().get(text, ())

@@ -11,8 +11,8 @@ from nodetriage.knowledge.signature import Signature
 _PATH = lazy(r"(?<!\S)[^\s/]*/[^\s/]*/\S*")
 _WORD = lazy(r"[A-Z]{2,}(?![a-z])|[A-Za-z][a-z]{2,}")
 _STEM = 6  # letters
-# On 250 reports of the casebook, against the catalogue from before them, 8 of 11 matches above this had the right
-# remedy, and 2 of 8 in the next tenth below.
+# On 250 reports of the casebook, matched against the catalogue from before them, 8 of 11 matches above this score had
+# the right remedy, and 2 of 8 in the next 0.1 below it.
 _CLOSE = 0.65
 _SHARED_WORDS = 3
 
@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
 
 @cache
 def _examples() -> tuple[list[tuple[frozenset[str], Signature]], Counter[str]]:
-    """With the number of them that hold each word."""
+    """Return each example's words, and how many examples hold each word."""
     rows = (row for file in bundled_files().values() for row in file.signature)
     examples = [
         (_words(example), row)
@@ -35,7 +35,7 @@ def _examples() -> tuple[list[tuple[frozenset[str], Signature]], Counter[str]]:
 
 
 def resembling(text: str) -> Signature | None:
-    """The cosine of the two sets of words, in which a rare word weighs more (TF-IDF)."""
+    """Find the closest signature by the cosine of the word sets, in which a rare word weighs more (TF-IDF)."""
     (examples, holders), own = _examples(), _words(text)
 
     def weight(words: frozenset[str]) -> float:

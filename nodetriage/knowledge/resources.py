@@ -31,12 +31,12 @@ def table() -> _Table:
 
 
 def whole_of(name: str) -> str:
-    """`rdma` for its part `rdma.port`."""
+    """Return a part's top-level resource, such as `rdma` for `rdma.port`."""
     return name.partition(".")[0]
 
 
 def described(name: str, key: Literal["about", "cause", "check", "remedy"]) -> str:
-    """A part's own text, or else that of the whole."""
+    """Return a part's own text, or else that of its top-level resource."""
     listed = table().resource
     return next((text for each in (name, whole_of(name)) if (text := getattr(listed.get(each), key, ""))), "")
 

@@ -10,7 +10,7 @@ from nodetriage.base.patterns import lazy
 from nodetriage.knowledge import load
 
 WITHHELD = "WITHHELD"  # stands for a value that could be a secret
-# NCCL's names, and their misspellings. Of an unknown one, only the name is ever kept.
+# NCCL's names, and their misspellings. For an unknown one, only the name is kept, never the value.
 NCCL_LIKE = lazy(r"(?:TORCH_)?N[CL]{2,4}_\w+", re.IGNORECASE)
 _REQUIREMENT = lazy(r"NVIDIA_REQUIRE_(CUDA|DRIVER|ARCH|BRAND)\w*")
 _SHARED_SECRETS = ("NCCL_SOCKET_MAGIC",)
@@ -57,7 +57,10 @@ def meanings() -> dict[str, Meaning]:
 
 
 def is_allowed(name: str) -> bool:
-    """Whole names, never prefixes: NVIDIA_API_KEY and PET_RDZV_CONF hold secrets."""
+    """Whether a variable's value may be kept.
+
+    Prefixes are not enough: NVIDIA_API_KEY and PET_RDZV_CONF hold secrets.
+    """
     known = name in meanings() or _REQUIREMENT.fullmatch(name) or (NCCL_LIKE.fullmatch(name) and name in nccl_names())
     return bool(known) and name not in _SHARED_SECRETS
 

@@ -40,13 +40,13 @@ def templates() -> list[Template]:
 
 
 def resource_by_name(template: str) -> str | None:
-    """None where that depends on the chip, as for vir02."""
+    """Return a template's resource name, or None if that depends on the chip, as for vir02."""
     found = {known.resource for known in templates() if known.name == template}
     return found.pop() if len(found) == 1 else None
 
 
 def can_split(chip_name: str) -> bool:
-    """The 310, 310B and 950 have no vNPUs, and neither has a vNPU itself."""
+    """Whether a chip supports vNPUs. The 310, 310B and 950 do not, and neither does a vNPU itself."""
     return "vir" not in chip_name and ("310P" in chip_name or "910" in chip_name)
 
 

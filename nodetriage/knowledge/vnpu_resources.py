@@ -29,12 +29,12 @@ def is_hami(resource: str) -> bool:
 
 
 def is_static_vnpu(resource: str) -> bool:
-    """By its form alone, so a misspelt type counts."""
+    """Whether the name has the form of a static vNPU, even if its type is misspelt."""
     return bool(_SLICE.fullmatch(resource)) and not (is_whole_chip(resource) or is_hami(resource))
 
 
 def vnpu_types() -> set[str]:
-    """The plugin also knows vir03_1c_8g, which the guide gives to no chip."""
+    """Return all vNPU resource names. The plugin also knows vir03_1c_8g, which the guide lists for no chip."""
     return {known.resource for known in templates()} | {"huawei.com/Ascend910-3c.1cpu.8g"}
 
 

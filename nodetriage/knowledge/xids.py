@@ -12,7 +12,7 @@ Action = Literal[
     "none", "report", "restart-app", "reset-later", "reset", "reboot", "replace", "check-hardware", "update", "follow"
 ]
 SERIOUS: tuple[Action, ...] = ("reset", "reboot", "replace", "check-hardware", "update")
-# Each says what to do if the first step does not help, up to a step that ends the matter.
+# Each text also says what to do if the first step does not help, up to a final remedy.
 ADVICE: dict[Action, str] = {
     "none": translatable("No action is needed."),
     "report": translatable("Restart the job. If it comes again, report it to the vendor with `nvidia-bug-report.sh`."),
@@ -104,5 +104,5 @@ def sxid(code: int) -> Sxid | None:
 
 
 def serious_xids() -> list[int]:
-    """Those after which the GPU cannot go on, whichever program reports them."""
+    """Return the Xids after which the GPU cannot continue, whichever program reports them."""
     return [entry.code for entry in xid_catalog().xid if entry.action in SERIOUS]

@@ -1,4 +1,4 @@
-"""YAML and JSON as trees that keep the line of each value, also from within a pasted terminal."""
+"""Parses YAML and JSON, also inside pasted terminal output, into trees that keep the line of each value."""
 
 import re
 import textwrap
@@ -22,10 +22,10 @@ _NOT_YAML = lazy(r"\s*(```|~~~|EOF$|[\w.-]+@[\w.-]+:\S*[#$] |\[[\w.-]+@[^\]]*\][
 
 
 class Tree(Struct, eq=False):
-    """Every scalar is text. A missing key gives an empty tree, so paths can be chained."""
+    """A parsed value. Every scalar is text. A missing key gives an empty tree, so lookups can be chained."""
 
     document: Document
-    index: int  # of its line
+    index: int  # its line's index
     value: "str | list[Tree] | dict[str, Tree] | None" = None
 
     def __getitem__(self, key: str) -> "Tree":
@@ -59,7 +59,7 @@ class Tree(Struct, eq=False):
 
     @property
     def may_go_on(self) -> bool:
-        """No bracket or later line closes it, so it may have been cut short."""
+        """Whether the value may have been cut short, since no bracket or later line closes it."""
         last, *later = self.document.lines[max(tree.index for tree in self.walk()) :]
         following = next((line for line in later if line.strip() and not line.lstrip().startswith("#")), None)
         if last.rstrip().endswith("}"):
@@ -67,7 +67,7 @@ class Tree(Struct, eq=False):
         return following is None or (following.strip() != "EOF" and bool(_NOT_YAML.match(following)))
 
     def walk(self) -> Iterator["Tree"]:
-        """Each node once, however many aliases point to it."""
+        """Yield each node once, however many aliases point to it."""
         seen, waiting = set(), [self]
         while waiting:
             if (tree := waiting.pop()) not in seen:
@@ -77,7 +77,7 @@ class Tree(Struct, eq=False):
 
 
 def _is_logged(line: str) -> bool:
-    """A log that was pasted below."""
+    """Whether this is a log line, pasted below the YAML."""
     return bool(STAMPED.match(line)) and not re.match(r"[\w.-]+: |- ", line) and not line.startswith(" ")
 
 
@@ -86,7 +86,7 @@ def is_elided(document: Document) -> bool:
 
 
 def _without_elisions(lines: list[str]) -> list[str]:
-    """Between two objects, the dots are YAML's own mark for the end of a document."""
+    """Blank the lines of dots, except between two objects, where they are YAML's end-of-document mark."""
     kept = ["" if ELISION.fullmatch(line) else line for line in lines]
     keys, gap = set[str](), None
     for index, line in enumerate(lines):
@@ -109,10 +109,10 @@ def trees(
     lines: list[str] | None = None,
     start: re.Pattern[str] = YAML_START,
 ) -> Iterator[Tree]:
-    """Each JSON value and YAML document. What precedes a syntax error is given before the error is raised.
+    """Yield each JSON value and YAML document. Those before a syntax error are yielded before it is raised.
 
-    `past_elisions` skips lines of dots. The caller must then not take what is missing for absent.
-    `lines` are read in place of the document's own, and a line that fits `start` begins YAML.
+    `past_elisions` skips lines of dots; the caller must then not treat missing keys as absent. `lines` replaces the
+    document's own lines, and a line that matches `start` begins YAML.
     """
     lines = lines or document.lines
     lines, index = _without_elisions(lines) if past_elisions else lines, 0
@@ -121,11 +121,11 @@ def trees(
         if not (is_json or start.match(lines[index])):
             index += 1
             continue
-        # Further in, a fence or a prompt belongs to a text inside the YAML.
+        # A fence or a prompt that is indented further belongs to a text inside the YAML.
         deeper = " " * (len(lines[index]) - len(lines[index].lstrip()) + 1)
         ends = (at for at in range(index + 1, len(lines)) if _NOT_YAML.match(lines[at]) or _is_logged(lines[at]))
         end = next((at for at in ends if not lines[at].startswith(deeper)), len(lines))
-        if len(document.hosts) == len(lines):  # another host's lines are no part of it
+        if len(document.hosts) == len(lines):  # another host's lines are not part of it
             end = next((at for at in range(index, end) if document.hosts[at] != document.hosts[index]), end)
         text = textwrap.dedent("\n".join(line.expandtabs(4) for line in lines[index:end]))
         for tree, last_line in _read(text, document, index):
@@ -178,7 +178,7 @@ def _read(text: str, document: Document, offset: int) -> Iterator[tuple[Tree, in
 
 
 def _attach(tree: Tree, parent: Tree, key: str | None) -> str | None:
-    """Returns the key that waits for its value."""
+    """Add a tree to its parent, and return the key that still waits for its value, if any."""
     if isinstance(parent.value, list):
         parent.value.append(tree)
     elif key is None:

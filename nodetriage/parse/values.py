@@ -5,7 +5,7 @@ import re
 
 
 def integer(text: str | None, base: int = 10) -> int | None:
-    """The number that `text` starts with; None for N/A and the like."""
+    """Return the number that `text` starts with, or None for N/A and the like."""
     pattern = r"\s*(?:0x)?([0-9a-fA-F]{1,16})\b" if base == 16 else r"\s*(-?\d{1,20})(?!\d)"
     found = re.match(pattern, text or "")
     return int(found[1], base) if found else None
@@ -21,18 +21,18 @@ def enabled(text: str | None) -> bool | None:
 
 
 def gpu_uuid(text: str | None) -> str | None:
-    """None for one that was masked or shortened, as it cannot identify a GPU."""
+    """Return a whole GPU UUID, or None for one that was masked or shortened, as it cannot identify a GPU."""
     whole = re.fullmatch(r"GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text or "", re.IGNORECASE)
     return text if text and whole and text[4:].strip("0-") else None
 
 
 def cluster_uuid(text: str | None) -> str | None:
-    """Of an NVLink domain. GPUs that are in none give zeros."""
+    """Return an NVLink domain's UUID. GPUs outside any domain report zeros, which give None."""
     return text.lower() if text and gpu_uuid(f"GPU-{text}") else None
 
 
 def routable_address(text: str) -> str | None:
-    """An IP address or a GID in its usual spelling; None if it is link-local or no address."""
+    """Normalise an IP address or a GID. Return None if it is link-local or not an address."""
     try:
         address = ipaddress.ip_address(text)
     except ValueError:

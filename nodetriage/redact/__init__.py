@@ -28,9 +28,9 @@ _FREE_TEXT = (INPUT_PREFIX, LIVE_LOG, EARLIER_BOOT)
 
 
 class _Spared(Struct, frozen=True):
-    """What an attempt leaves alone, because the one before it changed the findings."""
+    """What a redaction attempt leaves unchanged, because the previous attempt changed the findings."""
 
-    names: frozenset[str] = frozenset()  # these are replaced only where a name is known to stand
+    names: frozenset[str] = frozenset()  # these are replaced only in places known to hold a name
     words: bool = False
     folders: bool = False
     tokens: bool = False
@@ -43,7 +43,7 @@ class _Spared(Struct, frozen=True):
 
 @speaking(ENGLISH)  # the result may be stored
 def redact(capture: Capture, summary: Summary | None = None) -> tuple[Capture, bool]:
-    """Also whether it is judged as the original is. The stand-ins come from a random key that is not kept."""
+    """Return the redacted capture, and whether its report matches the original's. The random key is not kept."""
     capture = changed(capture, _without_errors_of_fixes)
     report, scrambler, summary = examine(capture), Scrambler(), summary or Summary()
     thin = thinned(capture, report, summary)
@@ -56,7 +56,7 @@ def redact(capture: Capture, summary: Summary | None = None) -> tuple[Capture, b
         step = _rewritten(thin if spared.folders else _without_common_folder(thin), without_arguments)
         step = _rewritten(step, lambda text: numbers.replaced(serials.replaced(names.replaced(text))))
         step = step if spared.tokens else _rewritten(step, tokens.replaced, only=_FREE_TEXT)
-        # What was left out can still tell that a word is a name.
+        # Text that was left out can still show that a word is a name.
         left_out = [names.replaced(text) for text in _texts(capture) if text not in kept_whole]
         parsed = [(kind, names.replaced(name)) for node in report.nodes for kind, name in parsed_names(node)]
         words = Words([*_texts(step), *left_out], parsed, everywhere=not spared.words, folders=not spared.folders)
@@ -91,7 +91,10 @@ def _without_errors_of_fixes(seen: Observation) -> Observation:
 
 
 def _attempts(plain_words: list[str]) -> Iterator[_Spared]:
-    """A host or a user can be called `nvidia` or `node`, which the tools' own output needs."""
+    """Yield attempts that spare more and more.
+
+    A host or a user may be called `nvidia`, a word that the output needs.
+    """
     yield _Spared()
     yield from (_Spared(frozenset([word])) for word in plain_words[:20])
     yield from (_Spared(words=True), _Spared(tokens=True), _Spared(folders=True))
@@ -131,7 +134,7 @@ def _without_common_folder(capture: Capture) -> Capture:
 
 
 def outline(report: Report) -> object:
-    """All of a report that holds no identifier."""
+    """Return the parts of a report that hold no identifier, for comparing."""
     findings = sorted((each.code, each.severity, each.drain, each.caused_by is None) for each in report.findings)
     devices = sorted((len(accelerators(node)), len(node.rdma_ports), len(node.bonds)) for node in report.nodes)
     return findings, devices, [(result.id, result.outcome) for result in report.probes]

@@ -21,7 +21,7 @@ _OF_A_HOLDER = lazy(r'("command": ?"[^" ]+) [^"]*(?=", ?"minors")')
 
 
 def without_arguments(text: str) -> str:
-    """Every line stays a line, so evidence keeps its numbers."""
+    """Drop the arguments, but keep every line, so that evidence keeps its line numbers."""
 
     def of_a_script(found: re.Match[str]) -> str:
         return f"{found[1]} " + "\\\n" * found[2].count("\n") + WITHHELD

@@ -1,4 +1,4 @@
-"""Host and user names: found where the tools print them, and then replaced wherever they stand."""
+"""Finds host and user names where the tools print them, and then replaces them everywhere."""
 
 import re
 import string
@@ -100,7 +100,7 @@ class Names:
         self._stand_ins: dict[str, str] = {}
         self.hosts: dict[str, str] = {}
         self.users: dict[str, str] = {}
-        self.only_in_place: set[str] = set()  # these are replaced only where a name is known to stand
+        self.only_in_place: set[str] = set()  # these are replaced only in places known to hold a name
         hosts = [*(name for node in nodes for name in _parsed_hosts(node) if name), *found_at(_HOST_PLACES)]
         named = {name: None for text in texts for name in _IN_A_SENTENCE.findall(text)}
         hosts += [name for name in named if not all(map(is_known, re.findall("[a-z]+", name)))]
@@ -122,7 +122,10 @@ class Names:
         self._most_parts = max((len(re.split("[._-]", name)) for name in self._stand_ins), default=0)
 
     def _host(self, name: str) -> str:
-        """Hosts of one series stay a series, with their last number. A container's id stays an id."""
+        """Make a host's pseudonym.
+
+        Hosts of one series stay a series and keep their last number. A container id stays an id.
+        """
         if re.fullmatch("[0-9a-f]{12}", name):
             return self._scrambler.text(name, (HEX,))
         stem = name.rstrip(string.digits)
@@ -150,7 +153,7 @@ class Names:
         return found.string[found.start() : start] + self._stand_ins[name] + found.string[end : found.end()]
 
     def _word(self, found: re.Match[str]) -> str:
-        """A name may be a part of a word, as in dmesg-node01.log. The longest one wins."""
+        """Replace the names inside a word, as in dmesg-node01.log. The longest name wins."""
         word = found[0]
         if found[1] is None:
             return word
@@ -167,7 +170,7 @@ class Names:
         return "".join(kept)
 
     def _stands_for(self, part: str) -> bool:
-        """A plain word counts only in small letters or with a capital: a host called gpu1 is not GPU1."""
+        """Whether this part is a name to replace. A plain word in capitals is not: a host called gpu1 is not GPU1."""
         name = part.lower()
         is_shouted = part.isupper() and name in self.plain_words
         return name in self._stand_ins and name not in self.only_in_place and not is_shouted and "[" not in name

@@ -1,4 +1,4 @@
-"""What a redacted recording needs of a file: the lines that parsers and the catalogue use, and those around them."""
+"""Chooses the lines that a redacted recording needs: those that parsers and the catalogue use, and their context."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from nodetriage.parse.split.passages import passages
 _AROUND, _AT_EACH_END = 2, 10
 _SCRIPT = "job-settings"
 _TIMED = lazy(r".{0,40}?(?:\d\d:\d\d:\d\d|\d\.\d{6}\])")
-# Indented, in columns, or a key with its value.
+# A line of a tool's output: indented, in columns, or a key with its value.
 _OF_A_TOOL = lazy(r"$|[\s|+=<#{}\[\]\"*/-]|.*\S(?:  |\t)|[\w ()./#,-]{1,50}(?::| =)(?: |$)|\S+$|[0-9a-f:.]{7,12} ")
 _OF_THE_SHELL = lazy(
     r"\s*(?:#!|#(?:SBATCH|PBS|BSUB)|(?:if|then|elif|else|fi|for|while|until|do|done|case|esac|function|source|\.|set|unset"
@@ -29,12 +29,12 @@ _REFERENCE = lazy(r"\$[{(]{0,2}(\w+)")
 
 class Extent(IntEnum):
     LEAST = 0
-    MORE = 1  # with the longest message that the catalogue knows, the file's ends, and every line with a time
+    MORE = 1  # also room for the catalogue's longest message, the file's ends, and every line with a time
     ALL = 2
 
 
 def quoted_lines(report: Report) -> dict[str, set[int]]:
-    """By source, the numbers of the lines that any fact or finding rests on."""
+    """Return, by source, the numbers of the lines that any fact or finding is based on."""
     lines: dict[str, set[int]] = {}
     waiting: list[object] = [report]
     visited: set[int] = set()
@@ -56,7 +56,7 @@ def _parts(item: object) -> Iterable[object]:
 
 
 def needed(document: Document, quoted: set[int], parsers: Sequence[Parser], extent: Extent) -> set[int]:
-    """By their index. `parsers` are those that recognised the file."""
+    """Return the indexes of the lines to keep. `parsers` are those that recognised the file."""
     every = range(len(document.lines))
     if extent is Extent.ALL:
         return set(every)
@@ -92,7 +92,10 @@ def _of_a_passage(part: Document, quoted: set[int], parsers: Sequence[Parser], e
 
 
 def _with_their_output(lines: list[str], marked: set[int]) -> set[int]:
-    """A tool's output stays whole, so that a later version can find more in it. It ends where a log or prose begins."""
+    """Extend the marked lines to a tool's whole output, in which a later version may find more.
+
+    Stop at a log or prose.
+    """
     kept = set(marked)
     for start in marked:
         for step in (-1, 1):
@@ -116,7 +119,7 @@ def _traceback(lines: list[str], index: int) -> Iterator[int]:
 
 
 def _as_a_script(lines: list[str], kept: set[int]) -> set[int]:
-    """With its branches, the whole of each command, and the variables that those refer to."""
+    """Extend a script's kept lines to its branches, whole commands, and the variables that those commands use."""
     kept = kept | {at for at, line in enumerate(lines) if _OF_THE_SHELL.match(line)}
     setting: dict[str, list[int]] = {}
     for at, line in enumerate(lines):

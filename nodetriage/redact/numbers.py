@@ -1,4 +1,4 @@
-"""Addresses, MACs, GUIDs, GIDs and UUIDs, in each spelling that the tools use. One value keeps one stand-in."""
+"""Replaces addresses, MACs, GUIDs, GIDs and UUIDs in every spelling. One value always gets the same pseudonym."""
 
 import re
 from functools import cache
@@ -69,7 +69,7 @@ class Numbers:
             return ":".join(f"{each:02}" for each in bytes.fromhex(self._hardware(octets.hex())))
         token = found["bare"] or found[0]
         digits = re.sub("[:-]", "", token).lower()
-        if found["uuid"] and not digits.strip("0"):  # it says that there is none
+        if found["uuid"] and not digits.strip("0"):  # all zeros means that there is no UUID
             return token
         moved = iter(self._hex(digits) if found["uuid"] or found["uuid_start"] else self._hardware(digits))
         respelt = "".join(each if each in ":-" else next(moved) for each in token)
@@ -79,9 +79,10 @@ class Numbers:
         """A MAC, a GUID, a GID, or InfiniBand's link address, which ends in a GID."""
         if len(digits) >= 32:
             return f"{digits[:-32]}{self._ipv6(int(digits[-32:], 16)):032x}"
-        if len(set(digits)) == 1 or digits.startswith("0180c2"):  # none, all, or the switches' own group
+        # Null, broadcast, or the switches' own multicast group.
+        if len(set(digits)) == 1 or digits.startswith("0180c2"):
             return digits
-        if len(digits) == 16 and digits[6:10] == "fffe":  # made of a MAC, with one bit turned over
+        if len(digits) == 16 and digits[6:10] == "fffe":  # derived from a MAC, with one bit flipped
             mac = self._hardware(f"{int(digits[:6] + digits[10:], 16) ^ 2 << 40:012x}")
             return f"{int(mac[:6], 16) ^ 2 << 16:06x}fffe{mac[6:]}"
         return self._hex(digits)
@@ -95,7 +96,10 @@ class Numbers:
         return (":".join(groups) if exploded else str(type(address)(moved))) + (f"/{length}" if length else "")
 
     def _move_ipv4(self, value: int) -> int:
-        """The first octet stays, and with it masks and special ranges. So do the two bits that tell apart a /30."""
+        """Scramble an IPv4 address.
+
+        The first octet stays, to keep masks and special ranges, and so do a /30's two host bits.
+        """
         first = value >> 24
         if first in (0, 127) or first >= 224:
             return value
@@ -109,7 +113,7 @@ class Numbers:
         return value if value >> 120 in (0, 0xFF) else self._scrambler.bits(value, 128, 12, 125)
 
     def _route(self, line: str) -> str:
-        """/proc/net/route has its addresses in hexadecimal, with the last octet first."""
+        """Scramble a line of /proc/net/route, whose addresses are hexadecimal, with the last octet first."""
         fields = line.split("\t")
         mask = int(fields[7], 16) if len(fields) > 7 and re.fullmatch("[0-9A-F]{8}", fields[7]) else 0xFFFFFFFF
         for at, kept in ((1, mask), (2, 0xFFFFFFFF)):

@@ -1,4 +1,4 @@
-"""Keyed one-to-one maps that keep a value's shape, and keep common beginnings common."""
+"""Keyed one-to-one maps that keep a value's shape, and map a shared prefix to a shared prefix."""
 
 import hmac
 import secrets
@@ -17,7 +17,7 @@ class Scrambler:
         return 1 + drawn % (choices - 1) if must_move else drawn % choices
 
     def text(self, value: str, alphabets: tuple[str, ...] = _ALPHABETS) -> str:
-        """Each character moves within its alphabet, by an amount that those before it decide."""
+        """Shift each character within its alphabet, by an amount that depends on the characters before it."""
         moved = []
         for at, character in enumerate(value):
             if alphabet := next((each for each in alphabets if character in each), None):

@@ -1,4 +1,4 @@
-"""Serial numbers, which have no shape of their own: found by their label, and then replaced wherever they stand."""
+"""Finds serial numbers by their label, since they have no fixed shape, and then replaces them everywhere."""
 
 import re
 from collections.abc import Sequence

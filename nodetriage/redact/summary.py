@@ -17,13 +17,13 @@ _MAY_REMAIN = translatable(
 
 
 class Summary(Struct):
-    names: dict[str, dict[str, str]] = {}  # by kind, each name's stand-in
+    names: dict[str, dict[str, str]] = {}  # by kind: name -> pseudonym
     values: Counter[str] = field(default_factory=Counter)  # how many of each kind were replaced
     withheld: int = 0
     lines: int = 0
     lines_left_out: int = 0
     files_left_out: list[str] = []
-    kept: list[str] = []  # what the findings could not do without
+    kept: list[str] = []  # what was kept because the findings need it
 
     def sentences(self) -> Iterator[str]:
         yield tr("Replaced (this list is not in the recording):")

@@ -27,7 +27,10 @@ def changed(capture: Capture, change: Callable[[Observation], Observation]) -> C
 
 
 def thinned(capture: Capture, report: Report, summary: Summary) -> Capture:
-    """What stays is unwrapped, and scrubbed once more in that form."""
+    """Return the smallest capture that gives the same report.
+
+    What stays is unwrapped, and scrubbed again in that form.
+    """
     given = [seen for node in (capture, *capture.others) for seen in node if seen.key.startswith(INPUT_PREFIX)]
     documents = {seen: _scrubbed(Document.of(seen)) for seen in given if seen.text}
     quoted, kinds = quoted_lines(report), {each.path: each.kinds for each in report.inputs}
@@ -67,7 +70,10 @@ def thinned(capture: Capture, report: Report, summary: Summary) -> Capture:
 
 
 def _scrubbed(document: Document) -> Document:
-    """A secret that spans lines shows only once the prefixes of pdsh or a launcher are gone."""
+    """Scrub secrets again without prefixes.
+
+    A secret that spans lines shows only once pdsh's or a launcher's are gone.
+    """
     lines = list(document.lines)
     for passage in passages(document):
         clean = without_secrets("\n".join(passage.lines.values())).split("\n")
@@ -78,7 +84,7 @@ def _scrubbed(document: Document) -> Document:
 
 
 def _written(document: Document, kept: Iterable[int]) -> str:
-    """Marks give the lines their numbers, so evidence points into the original."""
+    """Write the kept lines with marks for their numbers, so that evidence points into the original."""
     lines, expected = [], 1
     for at in sorted(kept):
         if (number := document.line_number(at)) != expected or document.times(at) > 1:

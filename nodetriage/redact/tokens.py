@@ -9,7 +9,7 @@ from nodetriage.redact.vocabulary import is_known
 _RUN = lazy(r"\\[nt]|(?<![A-Za-z0-9])(?!0x)[A-Za-z0-9]{10,}")
 _PIECE = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NUMBER = lazy(r"\d+[A-Za-z]{0,3}")  # with its unit
-_LONG = 20  # from here on, one case of letters is enough
+_LONG = 20  # from this length on, letters of one case are enough
 
 
 class Tokens:
@@ -33,7 +33,7 @@ def _is_random(run: str) -> bool:
         return False
     if run.islower() or run.isupper():
         return len(run) >= _LONG and sum(map(str.isdigit, run)) > 1
-    # A function's name in camel case is mostly words, also where we do not know them.
+    # A function's name in camel case is mostly words, even if we do not know them.
     pieces = _PIECE.findall(run)
     words = [piece for piece in pieces if (len(piece) > 2 and is_known(piece)) or (len(piece) > 4 and piece.istitle())]
     return len("".join(words)) < len("".join(pieces)) * (1 / 3 if run.isalpha() else 0.6)

@@ -1,4 +1,4 @@
-"""The words that tools print. They identify nobody, and findings may rest on them."""
+"""The words that tools print. They identify nobody, and findings may depend on them."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
-"""Names of pods, images, namespaces, jobs, domains and folders.
+"""Replaces the names of pods, images, namespaces, jobs, domains and folders.
 
-They are replaced word by word, so `ascend-device-plugin-x7kqp` is still the plugin, and a pod still begins as its job.
+They are replaced word by word, so `ascend-device-plugin-x7kqp` is still the plugin, and a pod's name still starts with
+its job's.
 """
 
 import re
@@ -67,7 +68,7 @@ _PUBLIC_DOMAIN = lazy(
     r"|(?:pytorch|kernel|python|kubeflow|open-mpi|gnu|freedesktop|opencontainers)\.org)|vpc\.amazonaws\.com"
     r"|aws\.amazon\.com|[\d.]+"
 )
-# Up to where a package's own folders begin. What lies under the system's folders is the same everywhere.
+# A path, up to where a package's own folders begin. Paths under the system's folders are the same everywhere.
 _PATH = lazy(
     r"(?:(?<![\w./:<*)}\]-])|(?<=:)(?!//))(?!/(?:sys|proc|dev|usr|lib\w*|etc|s?bin)/)"
     r"(?:~|\.{1,2}|\b(?:s3|gs|obs|oss|cos|hdfs):/|https?://[\w.:@-]+)?(?P<name>"
@@ -75,7 +76,7 @@ _PATH = lazy(
 )
 _WORD = lazy(r"(\\[nt])|[A-Za-z]+|[\u4e00-\u9fff]+")
 _TOKEN = lazy(r"\\[nt]|[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
-_LEAST_LETTERS = 4  # of a word that is replaced wherever it stands
+_LEAST_LETTERS = 4  # the shortest word that is replaced everywhere
 
 
 def parsed_names(node: Node) -> Iterator[tuple[str, str]]:

@@ -1,1 +1,1 @@
-"""A report, a fix or a job's settings in each form that is printed."""
+"""Formats a report, a fix or a job's settings for printing."""

@@ -9,7 +9,7 @@ from nodetriage.diagnose.finding import Finding
 
 
 def rank_set(numbers: Iterable[int], most: int = 8) -> str:
-    """`0-7,9`. After `most` runs the rest is counted."""
+    """Format ranks as `0-7,9`. After `most` runs, only count the rest."""
     runs = [
         [number for _, number in run]
         for _, run in groupby(enumerate(sorted(set(numbers))), key=lambda pair: pair[1] - pair[0])
@@ -20,7 +20,7 @@ def rank_set(numbers: Iterable[int], most: int = 8) -> str:
 
 
 def host_set(names: Iterable[str], longest: int = 160) -> str:
-    """As a node set, which scontrol and clush take. One that is too long gives its start and a count."""
+    """Format hosts as a node set, which scontrol and clush accept. If it is too long, give its start and a count."""
     hosts = list(dict.fromkeys(names))
     if len(hosts) < 2:
         return one_line("".join(hosts), longest)
@@ -33,7 +33,7 @@ def host_set(names: Iterable[str], longest: int = 160) -> str:
 
 
 def blamed(finding: Finding) -> dict[str, str]:
-    """By label. The JSON report has the whole lists."""
+    """Return the blamed ranks and hosts in short, by label. The JSON report has the whole lists."""
     rows = {
         tr("Ranks") if len(finding.ranks) > 1 else tr("Rank"): rank_set(finding.ranks),
         tr("Hosts") if len(finding.hosts) > 1 else tr("Host"): host_set(finding.hosts),

@@ -1,4 +1,4 @@
-"""One line on what a verdict rests on, and on what it leaves open."""
+"""One line on what a verdict is based on, and on what was not checked."""
 
 from collections import Counter
 
@@ -21,7 +21,7 @@ _COUNTS = {
 
 
 def counts(report: Report, with_skipped: bool = True) -> str:
-    """A probe whose only faults are silenced has the outcome `pass`, but is not counted as passed."""
+    """Count the probes by outcome. One whose only faults are silenced has passed, but is counted as silenced."""
     hushed = {finding.probe for finding in report.silenced}
     found = Counter(
         "silenced" if each.outcome == "pass" and each.id in hushed else each.outcome for each in report.probes
@@ -31,7 +31,7 @@ def counts(report: Report, with_skipped: bool = True) -> str:
 
 
 def summary(report: Report) -> str:
-    """Probes for hardware that the node lacks, or for a job that was not named, are not worth a word."""
+    """Summarise the coverage, without probes for hardware that the node lacks or for a job that was not named."""
     judged, parts = counts(report, with_skipped=False), one_line(series(missed(report), _MAX_NAMED))
     sentences = [tr("{sentence}.", sentence=judged) if judged else tr("No check applied.")]
     if parts:
@@ -42,7 +42,7 @@ def summary(report: Report) -> str:
 
 
 def missed(report: Report) -> list[str]:
-    """The parts of the node that a fault could hide in."""
+    """Return the unchecked parts of the node, in which a fault could hide."""
     if not report.understood:
         return []
     outcomes = {result.id: result.outcome for result in report.probes}

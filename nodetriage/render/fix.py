@@ -92,12 +92,12 @@ def heading(proposal: Proposal) -> str:
 
 
 def outcome_of(fix: Fix, outcome: Outcome) -> str:
-    """A drain or an undo fixes nothing."""
+    """Word an outcome. A drain or an undo has its own words, since it fixes nothing."""
     return tr((_OF_A_REQUEST if fix.of_report or fix.undoes else OUTCOMES)[outcome])
 
 
 def options_of(fix: Fix) -> str:
-    """What follows `--only FIX` on a command line that asks for the same again."""
+    """Return the options that follow `--only FIX` on a command line that requests the same fix again."""
     given = fix.target.given if fix.target else {}
     return "".join(f" --{option}={shlex.quote(one_line(value))}" for option, value in given.items())
 

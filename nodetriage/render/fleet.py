@@ -110,7 +110,7 @@ def _difference(difference: Difference, name_hardware: bool) -> Iterator[str]:
 
 
 def fleet_json(survey: Survey, with_files: bool = True) -> str:
-    """Fields may be added, never removed or retyped."""
+    """Write the fleet's JSON. Fields may be added, but never removed or retyped."""
 
     def named(names: list[str]) -> dict[str, object]:
         return {"nodeset": folded(names), "nodes": names}

@@ -25,7 +25,7 @@ _COMMAND = lazy(rf"(?:(?<=[ ({HAN}])|^)`([^` ](?:[^`]*[^` ])?)`(?=[ .,;:){HAN}]|
 
 
 def literal(text: str) -> str:
-    """For use after the start of a line."""
+    """Escape text for Markdown. The result is safe anywhere except at the start of a line."""
     words = one_line(text, 8000).split(" ")
     return " ".join(_code(word) if _LINKED.search(word) else _MARKUP.sub(r"\\\g<0>", word) for word in words)
 
@@ -46,7 +46,7 @@ def _code(text: str) -> str:
 
 
 def _advice(text: str) -> str:
-    """Our advice puts its commands in backticks."""
+    """Escape advice, keeping its commands in backticks as code."""
     parts = _COMMAND.split(one_line(text, 8000))
     plain = parts[::2]
     if any("`" in part or _LINKED.search(part) for part in plain):
@@ -59,7 +59,7 @@ def _row(label: str, text: str) -> str:
 
 
 def render_markdown(triage: Triage, verbose: bool = False) -> str:
-    """It says as much of each finding as the text report does."""
+    """Write the Markdown report, with as much detail on each finding as the text report has."""
     report = triage.report
     summary = {
         tr("Drain"): wording.drain(report),

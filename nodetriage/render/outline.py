@@ -11,14 +11,14 @@ from nodetriage.diagnose.report import Report
 from nodetriage.facts.document import Quote
 from nodetriage.render import wording
 
-# In lines of the text report.
+# The limits are in lines of the text report.
 _ROOM = 30
 _ROOM_WHEN_HEALTHY = 12
 _ALWAYS_NAMED = 3  # further faults, however long the first one is
 _MAX_SYMPTOMS = 3
 _QUOTES = 4
 _FEW_QUOTES = 2
-MAX_GAPS = 3  # of each kind
+MAX_GAPS = 3  # for each kind of gap
 _PROBES_OF_A_GAP = 3
 
 
@@ -51,7 +51,7 @@ def whole(report: Report) -> Outline:
 
 
 def brief(report: Report, taken: int, height: Callable[[Finding, Detail], int]) -> Outline:
-    """`taken` lines are used for other things, and `height` tells how many a finding needs."""
+    """Choose each finding's detail. `taken` lines are already used, and `height` says how many a finding needs."""
     is_healthy = report.verdict == "ok" and report.node.whole
     room = (_ROOM_WHEN_HEALTHY if is_healthy else _ROOM) - taken
     heads = sorted((each for each in report.findings if not each.caused_by), key=_urgency)
@@ -65,7 +65,7 @@ def brief(report: Report, taken: int, height: Callable[[Finding, Detail], int]) 
         room, details[id(finding)] = room - more, detail
         return fits
 
-    # Notes on a node are no answer, but one on a pasted line says why that line is harmless.
+    # A node's notices are not explained, but a notice on a pasted line is, since it says why the line is harmless.
     explained = [each for each in heads if _urgency(each) < 2] or ([] if report.node.whole else heads)
     explained = [each for each in explained if not each.silenced]
     for first in explained[:1]:
@@ -97,7 +97,7 @@ def brief(report: Report, taken: int, height: Callable[[Finding, Detail], int]) 
 
 
 def _urgency(finding: Finding) -> int:
-    """Faults, then errors that nothing explains, silenced faults, notes on the user's job, and other notes."""
+    """Sort key: faults, unexplained errors, silenced faults, notices on the user's job, then other notices."""
     if finding.is_fault:
         return 0
     if finding.silenced:
@@ -118,7 +118,7 @@ def candidates(finding: Finding, detail: Detail) -> list[str]:
 
 
 def needs_advice(finding: Finding, detail: Detail, report: Report) -> bool:
-    """Not where it stands above already, as the next step."""
+    """Whether to show the advice. It is left out if it already appears above as the next step."""
     return detail is Detail.WHOLE or finding.advice != report.next_step
 
 

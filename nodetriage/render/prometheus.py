@@ -81,7 +81,7 @@ def _device_faults(report: Report) -> Series:
 
 
 def _gauge(name: str, meaning: str, series: Series) -> Iterator[str]:
-    """Series with equal labels are added up: the collector rejects a duplicate."""
+    """Yield one metric. Series with equal labels are added up, since the collector rejects duplicates."""
     totals: Counter[str] = Counter()
     for labels, value in series:
         pairs = ",".join(f'{label}="{escaped}"' for label, text in labels.items() if (escaped := _escaped(text or "")))

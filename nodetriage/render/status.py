@@ -38,12 +38,12 @@ def _root_cause(finding: Finding, report: Report) -> Finding:
 
 
 def _ascii(text: str) -> str:
-    """A reader that cuts at a byte, or runs in another locale, cannot damage it."""
+    """Escape to ASCII, so that a reader that cuts at a byte, or runs in another locale, cannot damage the text."""
     return one_line(text, 2000).encode("ascii", "backslashreplace").decode()
 
 
 def _word(name: str) -> str:
-    """A plug-in chooses its own names."""
+    """Reduce a name to one safe word, since a plug-in chooses its own names."""
     return "".join(letter if letter.isalnum() or letter in ".-" else "_" for letter in _ascii(name)) or "-"
 
 

@@ -93,7 +93,7 @@ def findings(triage: Triage) -> Iterator[str]:
 
 
 def _findings(triage: Triage, chosen: Outline) -> Iterator[str]:
-    """A blank line stands before each finding, but not within a list of titles or before a symptom's title."""
+    """Yield the findings, with a blank line before each, except in a list of titles or before a symptom's title."""
     shown_fixes: set[str] = set()
     is_in_a_list = False
     for finding, detail in chosen.shown:
@@ -107,7 +107,7 @@ def _findings(triage: Triage, chosen: Outline) -> Iterator[str]:
 
 
 def _timeline(triage: Triage) -> Iterator[str]:
-    """From just before the first fault on. The JSON report has the rest."""
+    """Yield the timeline from just before the first fault. The JSON report has the rest."""
     moments = triage.report.timeline
     first = next((at for at, each in enumerate(moments) if each.first_fault), None)
     if first is None or len(moments) < 2:

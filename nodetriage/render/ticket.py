@@ -38,7 +38,7 @@ class Subject(Struct, frozen=True):
 
 
 def subject_of(report: Report, names: Sequence[str] = ()) -> Subject:
-    """Every cause on the node, or those of the named parts, which need have no fault now."""
+    """Choose a ticket's subject: every cause on the node, or those of the named parts, which may have no fault now."""
     node = report.node
     faults = [each for each in report.faults if each.node in (None, node.name)]
     if names:
@@ -168,7 +168,7 @@ def _page(subject: Subject, files: dict[str, str], faults: int, lines: int, part
 
 
 def summary_rows(subject: Subject, files: dict[str, str]) -> list[Row]:
-    """As much as fits on a page."""
+    """Return as much of the summary as fits on a page."""
     for most in _MOST:
         if render_summary(rows := list(_page(subject, files, *most))).count("\n") <= PAGE_LINES:
             break

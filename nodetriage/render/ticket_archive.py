@@ -39,7 +39,7 @@ _CONTENTS = {
 
 
 class Ticket(Struct, frozen=True):
-    rows: list[Row]  # of its summary
+    rows: list[Row]  # the rows of its summary
     files: dict[str, bytes]
     notes: list[str]  # for the sender alone
 
@@ -48,7 +48,7 @@ class Ticket(Struct, frozen=True):
         return render_summary(self.rows)
 
     def save(self, path: Path) -> None:
-        """Only its owner can read it. An interrupted write leaves `path` as it was."""
+        """Write a zip that only its owner can read. An interrupted write leaves `path` as it was."""
         with atomic_file(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, content in {SUMMARY: self.summary.encode(errors="replace"), **self.files}.items():
                 archive.writestr(name, content)
@@ -62,7 +62,7 @@ def prepare(
     redact: bool = False,
     journal: Path | None = None,
 ) -> Ticket:
-    """`journal` is the folder with the recordings of this very node's fixes."""
+    """Prepare a ticket. `journal` is the folder with the recordings of this node's own fixes."""
     notes: list[str] = []
     if redact:
         capture, notes = _redacted(capture, has_profile=profile not in (None, Profile()))
@@ -79,7 +79,7 @@ def prepare(
     }
     files = {name: text.encode(errors="replace") for name, text in texts.items() if text}
     if journal and subject.tried:
-        with suppress(OSError):  # it may have been tidied away
+        with suppress(OSError):  # the file may have been deleted since
             files[_BEFORE] = (journal / f"{subject.tried[0].run}-before.zip").read_bytes()
     rows = summary_rows(subject, {name: what for name, what in _CONTENTS.items() if name in (*files, "recording/")})
     files |= {f"recording/{name}": content for name, content in recording.members(capture).items()}

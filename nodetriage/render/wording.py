@@ -57,7 +57,7 @@ def origin(report: Report, brief: bool = False) -> str:
 
 
 def hardware(report: Report) -> str:
-    """Nodes that are alike are named together."""
+    """Describe the hardware, naming identical nodes together."""
     alike: dict[str, list[str]] = {}
     for node in report.nodes:
         alike.setdefault(_hardware(node), []).extend([node.name] if node.name else [])
@@ -111,7 +111,7 @@ def drain(report: Report) -> str:
 
 
 def _to_drain(finding: Finding, report: Report) -> list[str]:
-    """Beside a job on several hosts, a bare yes would be taken to mean the host of the blamed rank."""
+    """Name the hosts to drain. For a job on several hosts, a bare yes would seem to mean the blamed rank's host."""
     if finding.node:
         return [finding.node]
     if len({rank.host for rank in job_table(report.nodes).ranks.values()} - {None}) < 2:
@@ -142,7 +142,7 @@ def candidates(finding: Finding, with_unlikely: bool = True) -> list[str]:
 
 
 def danger(plan: Plan) -> str | None:
-    """To stand beside a plan's commands wherever they can be pasted from."""
+    """Return the warning to show beside a plan's commands, wherever they can be copied."""
     if plan.disruptive and plan.commands:
         return one_line(
             tr("Pasted, these commands do not check for running jobs. What they stop: {what}", what=plan.interrupts),
@@ -166,7 +166,7 @@ def not_understood(report: Report) -> list[str]:
 
 
 def by_reason(results: list[ProbeResult], most_probes: int | None = None) -> list[str]:
-    """A line for each reason why probes did not judge."""
+    """Return a line for each reason why probes gave no result."""
     probes: dict[str | None, list[str]] = {}
     for result in results:
         probes.setdefault(result.reason, []).append(result.id)
@@ -174,7 +174,7 @@ def by_reason(results: list[ProbeResult], most_probes: int | None = None) -> lis
 
 
 def moment(each: Moment) -> str:
-    """Without the time and the host that its line begins with."""
+    """Format a timeline entry without the time and the host that its line begins with."""
     text = _LOG_PREFIX.sub("", readable(each.source, each.text), 1)
     marks = [tr("FIRST FAULT")] * each.first_fault + [tr("{number:,} times", number=each.count)] * (each.count > 1)
     return one_line(f"{''.join(f'[{mark}] ' for mark in marks)}{each.node + ': ' if each.node else ''}{text}", 400)
@@ -197,7 +197,7 @@ def what_root_adds(report: Report) -> str | None:
 
 
 def sudo_line(fix: str, root: Path) -> str:
-    """With a full path, because sudo has a PATH of its own."""
+    """Return the sudo command for a fix, with a full path, because sudo has its own PATH."""
     program = os.path.abspath(sys.argv[0])
     start = [program] if os.path.basename(program) == "nodetriage" else [sys.executable, "-m", "nodetriage"]
     start = [sys.executable] if IS_ONE_FILE else start

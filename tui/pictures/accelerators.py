@@ -23,7 +23,7 @@ def _reading(device: Accelerator, form: str, *metrics: Number, scale: float = 1)
 
 
 def _processes(device: Accelerator, scene: Scene) -> tuple[str, str]:
-    """In a word, and in full."""
+    """Describe a device's processes, in short and in full."""
     seen_all, whole = device.all_processes_seen, scene.node.whole
     hidden = (
         tr("those of other users need root") if not scene.node.capture.origin.privileged else tr("others may be hidden")
@@ -88,7 +88,7 @@ def accelerator_spot(device: Accelerator, scene: Scene) -> Spot:
 
 
 def _state(device: Accelerator, spot: Spot) -> Cell:
-    """The vendor's own word, unless that is OK and a finding says otherwise."""
+    """Show the vendor's health status, unless that is OK and a finding says otherwise."""
     if device.lost:
         return Cell(tr("LOST"), "critical")
     if device.health and (tone := _HEALTH_TONES.get(device.health.upper(), "critical")) != "ok":
@@ -101,7 +101,7 @@ def _of_kind(kind: Kind, scene: Scene) -> list[Accelerator]:
 
 
 def _entries(device: Accelerator, spot: Spot, own_columns: list[str], scene: Scene) -> dict[str, Entry]:
-    """By column, as a narrow terminal shows them."""
+    """Return a device's cells by column, for a narrow terminal."""
     own, uncorrectable = gauges.of_device(device, scene), device.readings.number("ecc_uncorrectable")
     return {
         "": device.short_label or device.label,
@@ -144,7 +144,7 @@ def overview(kind: Kind, scene: Scene) -> Picture:
 def _with_gauges(
     devices: list[Accelerator], spots: list[Spot], rows: list[dict[str, Entry]], after: tuple[str, ...], scene: Scene
 ) -> Picture:
-    """The gauges take the room that the name, the state and the columns `after` them leave."""
+    """Lay out the table with gauges in the room left by the name, the state and the columns in `after`."""
     before = ("", "state")
     texts = table((*before, *after), [(None, [row[name] for name in (*before, *after)]) for row in rows], scene.width)
     own = [gauges.of_device(device, scene) for device in devices]

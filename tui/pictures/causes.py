@@ -1,4 +1,4 @@
-"""The selected finding's possible causes at a glance: how each stands, and the command that settles it."""
+"""The selected finding's possible causes at a glance, each with its standing and the command that checks it."""
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.finding import Candidate

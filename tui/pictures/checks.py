@@ -1,4 +1,4 @@
-"""The coverage: how each probe fared, and what each input held."""
+"""The coverage: each probe's outcome, and what each input held."""
 
 from collections.abc import Iterator, Sequence
 
@@ -37,7 +37,7 @@ def _title(result: ProbeResult) -> str:
 
 
 def by_group(report: Report) -> Iterator[tuple[Spot, Cell, str]]:
-    """What an `ok` rests on."""
+    """Yield the passed probes by group, to show what an `ok` is based on."""
     groups: dict[str, list[ProbeResult]] = {}
     for result in report.probes:
         groups.setdefault(result.id.partition(".")[0], []).append(result)

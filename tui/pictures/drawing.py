@@ -1,4 +1,4 @@
-"""Draws any view so that it neither hides a fault that marks its name, nor takes the app down."""
+"""Draws any view, making sure that it shows the faults that mark its name and that an error cannot crash the app."""
 
 from collections.abc import Iterable, Iterator
 
@@ -23,7 +23,7 @@ def faults_of(view: View | Panel, scene: Scene) -> list[Finding]:
 
 
 def sketches(panels: Iterable[Panel], scene: Scene) -> Iterator[Sketch]:
-    """Each is drawn when it is asked for, and only once unless it follows the selection."""
+    """Yield the panels' sketches. Each is drawn on demand, and only once unless it follows the selection."""
     for panel in panels:
         if panel.follows_selection or (panel, scene.width) not in scene.sketched:
             picture = drawn(panel, scene) if applies(panel, scene) else None

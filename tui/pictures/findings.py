@@ -24,7 +24,7 @@ def _draw(scene: Scene) -> Picture:
 
 def _present(scene: Scene) -> Rows:
     by_key = {each.key: each for each in scene.report.findings}
-    last = {each.caused_by: each for each in scene.report.findings}  # of each cause's symptoms
+    last = {each.caused_by: each for each in scene.report.findings}  # the last symptom of each cause
     for finding in scene.report.findings:
         since = scene.changes.new.get(finding.key)
         spot = Spot(

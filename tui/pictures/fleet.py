@@ -22,7 +22,7 @@ _BAR_WIDTH = 24
 
 
 def node_rows(survey: Survey) -> Rows:
-    """The worst first, and among equals the outliers."""
+    """Return the nodes' rows, worst first, with outliers first among equals."""
     odd: dict[str, dict[str, str]] = {}
     for each in survey.differences:
         for share in each.others if each.usual else ():
@@ -49,7 +49,7 @@ def node_rows(survey: Survey) -> Rows:
 
 
 def outlier_rows(survey: Survey) -> Rows:
-    """Each is keyed by its place among the survey's differences."""
+    """Return the outliers' rows, each keyed by its place among the survey's differences."""
     rows: Rows = []
     for at, each in enumerate(survey.differences):
         details = known(

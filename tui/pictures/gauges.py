@@ -20,14 +20,14 @@ MEMORY = {"GPU": translatable("memory GB"), "NPU": in_sense("NPU", "memory GB")}
 class Gauge(Struct, frozen=True):
     text: str  # empty if it was not read
     value: float | None = None
-    top: float | None = None  # what fills the bar. Without it there is none
-    past: Sequence[float] = ()  # the latest comes last
+    top: float | None = None  # the value that fills the bar; None for no bar
+    past: Sequence[float] = ()  # oldest first
     bottom: float = 0
     tone: str = "info"
 
 
 def bar(share: float, width: int, tone: str) -> Line:
-    """It looks empty only below 1%, and full only above 99%."""
+    """Draw a bar that looks empty only below 1%, and full only above 99%."""
     filled = 0 if share < 0.01 else width if share > 0.99 else min(max(round(share * width), 1), width - 1)
     return [Cell("■" * filled, tone, graphic=True), Cell("·" * (width - filled), "muted", graphic=True)]
 
@@ -37,7 +37,7 @@ def trend(gauge: Gauge, width: int, tone: str = "info") -> Cell:
 
 
 def column(gauges: Sequence[Gauge], room: int) -> list[Line]:
-    """One under another, with `room` cells beside the numbers. The room of a trend is kept while it fills."""
+    """Draw gauges one under another, in `room` cells beside the numbers. A trend keeps its room while it fills."""
     digits = max((cell_len(gauge.text) for gauge in gauges), default=0)
     has_bar = room > _SHORTEST and any(gauge.top and gauge.value is not None for gauge in gauges)
     has_trend = room > _SHORTEST + (_SHORTEST + 1) * has_bar and any(len(gauge.past) > 1 for gauge in gauges)
@@ -68,7 +68,7 @@ def columns(rows: Sequence[Sequence[Gauge]], width: int, gap: int = 2) -> list[l
 
 
 def of_device(device: Accelerator, scene: Scene) -> dict[str, Gauge]:
-    """Load, memory, heat and power. A bar changes its colour for a finding, and never by a limit of its own."""
+    """Return load, memory, heat and power. Only a finding changes a bar's colour, never a limit of our own."""
     number = device.readings.number
     too_hot = (each for each in scene.about(device.label, device.bus_id) if each.probe.endswith(".heat"))
     heat_tone = min((each.severity for each in too_hot if each.is_fault), default="info")
@@ -95,11 +95,11 @@ def _hottest(device: Accelerator) -> float:
 
 
 def of_traffic(device: str, capacity: float | None, unit: float, scene: Scene) -> list[Gauge]:
-    """Sent and received. `capacity` and `unit` are in bytes a second."""
+    """Return gauges for sent and received. `capacity` and `unit` are in bytes per second."""
     pasts = [scene.trends.past(device, way) for way in _WAYS]
     return [Gauge(f"{past[-1] / unit:5.1f}", past[-1], capacity, past) if past else Gauge("") for past in pasts]
 
 
 def of_links(device: Accelerator, scene: Scene) -> list[Gauge]:
-    """In GB/s, as the makers give these links' speed."""
+    """Return gauges for the links between accelerators, in GB/s as their vendors use."""
     return of_traffic(device.label, device.traffic.capacity if device.traffic else None, 1e9, scene)

@@ -65,7 +65,7 @@ def _traffic_class(job: Job, node: Node) -> str:
 
 
 def _gpus(job: Job, node: Node) -> str | None:
-    """CUDA stops at the first entry that names no GPU."""
+    """Resolve CUDA_VISIBLE_DEVICES. CUDA stops at the first entry that names no GPU."""
     labels: list[str] = []
     for entry in (job.value("CUDA_VISIBLE_DEVICES") or "").split(","):
         named = (
@@ -130,7 +130,7 @@ def _rows(job: Job, scene: Scene) -> Rows:
 
 
 def _jobs(scene: Scene) -> list[Job]:
-    """A login shell with none of a job's variables is no job."""
+    """Return the jobs to show. A login shell with no job variables is not one."""
     return [
         job
         for job in scene.node.jobs

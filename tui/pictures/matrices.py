@@ -84,7 +84,7 @@ def _nvlinks_between(one: Gpu, other: Gpu) -> int:
 
 
 def _topology(node: Node) -> Matrix | None:
-    """As `topo -m` gave it, or else from the links and the PCI tree. A guest's tree is made up."""
+    """Return the matrix of `topo -m`, or else build one from the links and the PCI tree, unless that is a guest's."""
     placed = {gpu: node.pci[gpu.bus_id] for gpu in node.gpus if gpu.bus_id in node.pci and node.pci[gpu.bus_id].parent}
     if node.topologies or not placed or node.host.in_vm:
         return next(iter(node.topologies), None)
@@ -103,7 +103,7 @@ def _links_were_read(node: Node, *labels: str) -> bool:
 
 
 def _column_name(label: str, cards: list[str]) -> str:
-    """A GPU without an index goes by its bus."""
+    """Shorten a label for a column. A GPU without an index is named by its bus."""
     if label in cards:
         return f"N{cards.index(label)}"
     return label.split(":")[-2] if ":" in label else f"G{label.removeprefix('GPU')}"
@@ -144,7 +144,7 @@ def _block(matrix: Matrix, columns: list[str], scene: Scene, short: bool = False
 
 
 def _draw_topology(scene: Scene) -> Picture:
-    """Where one matrix is too wide, the NICs get one of their own, and NV18 becomes 18."""
+    """Draw the topology. If it is too wide, the NICs get their own matrix, and NV18 becomes 18."""
     matrix = _topology(scene.node)
     assert matrix
     cards = [label for label in matrix.labels if label not in matrix.gpus]

@@ -26,12 +26,12 @@ class Spot(Struct, frozen=True):
     rows: Sequence[Row] = ()
     findings: Sequence[Finding] = ()
     quotes: Sequence[Quote | None] = ()
-    is_finding: bool = False  # it stands for its one finding, which is then shown in full
-    ranks: Sequence[int] = ()  # of a job; Enter shows each
+    is_finding: bool = False  # the spot stands for a single finding, which is then shown in full
+    ranks: Sequence[int] = ()  # ranks of a job; Enter shows each
 
     @property
     def evidence(self) -> list[Quote]:
-        """What is wrong comes first."""
+        """The spot's quotes, with the evidence of faults first."""
         blamed = [quote for finding in self.findings if finding.is_fault for quote in finding.evidence]
         own = (quote for quote in self.quotes if quote in blamed)
         others = (quote for finding in self.findings for quote in finding.evidence)
@@ -59,18 +59,18 @@ class Picture(Struct, frozen=True):
 
 
 class Scene(Struct, dict=True):
-    """All that a picture may draw on."""
+    """All the data that a picture may use."""
 
     report: Report
-    node: Node  # of the report's nodes, the one that is shown
+    node: Node  # the node that is shown
     width: int
     changes: Changes
     trends: Trends
-    is_wide: bool = False  # the terminal is, even where this picture gets only a part of it
+    is_wide: bool = False  # the terminal is wide, even if this picture gets only a part of it
     selected: Spot | None = None
 
     def sized(self, width: int, selected: Spot | None = None) -> "Scene":
-        """What was worked out for one holds for the other."""
+        """Return this scene at another width, sharing its cached values."""
         other = structs.replace(self, width=width, selected=selected)
         other.__dict__ = self.__dict__
         return other
@@ -81,7 +81,7 @@ class Scene(Struct, dict=True):
 
     @cached_property
     def sketched(self) -> "dict[tuple[Panel, int], Sketch | None]":
-        """The panels that have been drawn, by their width. None is one that does not apply."""
+        """The panels drawn so far, by panel and width. None marks a panel that does not apply."""
         return {}
 
     @cached_property
@@ -90,7 +90,7 @@ class Scene(Struct, dict=True):
 
     @cached_property
     def faults(self) -> list[Finding]:
-        """Those of the node that is shown, and of the job."""
+        """The faults of the node that is shown, and of the job."""
         return [fault for fault in self.report.faults if fault.node in (None, self.node.name)]
 
     @cached_property
@@ -110,7 +110,7 @@ class Scene(Struct, dict=True):
         return quoting
 
     def about(self, *devices: str | None, probes: tuple[str, ...] = ("",)) -> list[Finding]:
-        """The findings on any of these devices, from the probes whose ids start so."""
+        """Return the findings on any of these devices, from probes whose ids start with one of `probes`."""
         places = sorted({at for name in devices for at in self._by_device.get(name, ())})
         return [finding for at in places if (finding := self.report.findings[at]).probe.startswith(probes)]
 
@@ -122,9 +122,9 @@ class View(Struct, frozen=True):
     name: str
     applies: Callable[[Scene], object]
     draw: Callable[[Scene], Picture]
-    probes: tuple[str, ...] = ()  # a fault from a probe whose id starts so marks the view's name
-    share: float = 1.0  # of the room, the most that the picture takes from the details under it
-    across: bool = False  # on a wide terminal it needs the whole width, so the details are not beside it
+    probes: tuple[str, ...] = ()  # probe id prefixes; a fault from one of them marks the view's name
+    share: float = 1.0  # the largest share of the room that the picture takes from the details under it
+    across: bool = False  # it needs the whole width of a wide terminal, so the details are not beside it
 
 
 class Panel(Struct, frozen=True):
@@ -133,7 +133,7 @@ class Panel(Struct, frozen=True):
     name: str
     applies: Callable[[Scene], object]
     draw: Callable[[Scene], Picture]
-    view: str | None = None  # the one that has it in full
+    view: str | None = None  # the view that shows the same in full
     probes: tuple[str, ...] = ()  # a fault from one of these gets a line, if no cell shows it
     follows_selection: bool = False
 
@@ -159,7 +159,7 @@ def joined(parts: Iterable[object], separator: str = ", ") -> str:
 
 
 def rated(word: str) -> Cell:
-    """A severity or a verdict, in its own tone."""
+    """Return a cell for a severity or a verdict, in its own tone."""
     return Cell(tr(word), word)
 
 

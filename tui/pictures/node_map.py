@@ -30,11 +30,11 @@ _OFF_THE_BUS = ("gpu-fallen-off-bus", "gpu-unreachable", "gpu-missing")
 
 
 class _Group(Struct):
-    """What shares a PCIe switch, or has none above it."""
+    """The devices that share a PCIe switch, or have none above them."""
 
     numa_node: int | None
     switch: str | None
-    nics: tuple[str, ...] = ()  # where `topo -m` tells of a switch, but not its address
+    nics: tuple[str, ...] = ()  # for a switch that `topo -m` shows without its address
     accelerators: list[tuple[str, Spot]] = []
     paths: list[Path] = []
 
@@ -77,7 +77,7 @@ def _has_bus_fault(spot: Spot) -> bool:
 
 
 def _joint(row: int, ends: list[int], corner: str, tee: str) -> str:
-    """Of a line down from the first row, with a branch on each row in `ends`."""
+    """Return this row's piece of a line that runs down from the first row and branches on each row in `ends`."""
     if not ends or row > ends[-1]:
         return " "
     if row == 0:
@@ -145,7 +145,7 @@ def _switch(group: _Group, scene: Scene) -> Cell:
 def _rows(group: _Group, scene: Scene) -> Iterator[list[Line]]:
     cards = list(_cards(group, scene))
     starts = [row for row, (card, _, _) in enumerate(cards) if card]
-    # An accelerator stands beside its card, where they are as many.
+    # If there are as many accelerators as cards, each accelerator is drawn beside its card.
     ends = starts if len(starts) == len(group.accelerators) else list(range(len(group.accelerators)))
     accelerators = dict(zip(ends, group.accelerators, strict=True))
     switch = _switch(group, scene)

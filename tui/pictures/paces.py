@@ -11,7 +11,7 @@ _SLOWEST, _BAR_WIDTH = 12, 40
 
 
 def _draw(scene: Scene) -> Picture:
-    """Of the timer whose ranks differ most. Only a finding colours a bar."""
+    """Draw the timer whose ranks differ most. Only a finding colours a bar."""
     timer, middle = paces_of(scene.report)[0]
     tones = {number: each.severity for each in reversed(scene.report.faults) for number in each.ranks}
     by_time = sorted(timer.times.items(), key=lambda entry: -entry[1][0])

@@ -1,4 +1,4 @@
-"""What fills the room that a view leaves on a wide terminal: the devices at work, and the job's ranks and events."""
+"""The panels that fill the spare room on a wide terminal: device activity, and the job's ranks and events."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -48,7 +48,7 @@ def _selected_gauges(scene: Scene) -> dict[str, gauges.Gauge]:
 
 
 def _history(scene: Scene) -> Picture:
-    """Two charts to a row."""
+    """Draw the selected device's history, two charts per row."""
     width = (scene.width - _CHART_GAP) // 2
     blocks: list[list[Line]] = []
     for name, gauge in _selected_gauges(scene).items():
@@ -103,5 +103,5 @@ def under_the_details(view: View) -> list[Panel]:
 
 
 def under_the_picture(view: View) -> list[Panel]:
-    """The most useful first. None repeats the view."""
+    """Return the panels for a view, most useful first, without the one that repeats the view."""
     return [panel for panel in dict.fromkeys((*_FIRST.get(view.name, ()), *_USUAL)) if panel.view != view.name]

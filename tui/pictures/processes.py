@@ -11,7 +11,7 @@ from nodetriage.tui.pictures.table import Entry, cut, table
 
 _MEMORY_COLUMN = {"GPU": in_sense("GPU", "memory"), "NPU": in_sense("NPU", "memory")}
 _MEMORY_ROW = {"GPU": in_sense("GPU", "Memory"), "NPU": in_sense("NPU", "Memory")}
-_Uses = list[tuple[Accelerator, Process]]  # of one process
+_Uses = list[tuple[Accelerator, Process]]  # the devices that one process uses
 
 
 def _by_process(scene: Scene) -> list[_Uses]:
@@ -23,7 +23,7 @@ def _by_process(scene: Scene) -> list[_Uses]:
 
 
 def _devices(uses: _Uses) -> str:
-    """GPU0-7, where each name is its kind and a number."""
+    """List the devices, as in GPU0-7 if each name is its kind and a number."""
     names, kind = [device.short_label or device.label for device, _ in uses], uses[0][0].kind
     numbers = [name.removeprefix(kind) for name in names]
     return kind + rank_set(map(int, numbers), 16) if all(map(str.isdecimal, numbers)) else " ".join(names)
@@ -61,7 +61,7 @@ def _row(uses: _Uses) -> tuple[Spot, list[Entry]]:
 
 
 def _gap(scene: Scene) -> str | None:
-    """A short list must not pass for an idle node."""
+    """Explain why the list may be incomplete, so that a short list is not mistaken for an idle node."""
     if all(device.all_processes_seen for device in scene.devices):
         return None
     if not scene.node.whole:

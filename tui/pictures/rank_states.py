@@ -1,4 +1,4 @@
-"""What each rank of a job was doing, in words that like ranks share."""
+"""Describes what each rank of a job was doing, in words that are the same for similar ranks."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -20,12 +20,12 @@ from nodetriage.render.blame import rank_set
 from nodetriage.tui.pictures.model import Row, joined, known
 
 _MOST_GROUPS = 12
-_NEAR = 0.15  # of the median; this only groups ranks, and blames none
+_NEAR = 0.15  # a share of the median; it only groups ranks, and blames none
 Paces = list[tuple[Timer, float]]  # each with its median
 
 
 def paces_of(report: Report) -> Paces:
-    """The latest of each timer, the one whose ranks differ most first."""
+    """Return the latest report of each timer, starting with the timer whose ranks differ most."""
     speeds = [node.runs.speed for node in report.nodes]
     timers = [timer for speed in speeds for timer in (*speed.timers, *speed.step_timers.values())]
     most = max((len(timer.times) for timer in timers), default=0)
@@ -35,14 +35,14 @@ def paces_of(report: Report) -> Paces:
 
 
 def table_of(report: Report) -> RankTable:
-    """With a row for each rank that only a timer shows."""
+    """Return the job's table, with a row added for each rank that only a timer shows."""
     table = job_table(report.nodes)
     timed = {number: Rank(number, quote) for timer, _ in paces_of(report) for number, (_, quote) in timer.times.items()}
     return structs.replace(table, ranks=timed | table.ranks) if timed else table
 
 
 def state_of(rank: Rank, table: RankTable, paces: Paces) -> str:
-    """Without what differs among ranks that are alike, such as the names of their groups."""
+    """Describe a rank, leaving out what differs among similar ranks, such as the names of their groups."""
     words = joined(
         (_process(table.live.watches.get(rank.number)) or _trouble(rank), _place(rank.stack), _waiting(rank)), "; "
     )
@@ -114,7 +114,7 @@ def frames(stack: Sequence[Frame]) -> list[str]:
 
 
 def last_lines(rank: Rank) -> Iterator[str]:
-    """A file is named once, as its path would take much of each line."""
+    """Yield a rank's last lines. Each file is named once, since its path would take much of every line."""
     for source, quotes in groupby(rank.last_lines, key=lambda quote: quote.source):
         yield source
         yield from (f"{quote.line}: {quote.text}" for quote in quotes)
@@ -127,7 +127,7 @@ def title_of(rank: Rank) -> str:
 
 
 def quotes_of(rank: Rank) -> list[Quote | None]:
-    """The most telling first."""
+    """Return a rank's quotes, most informative first."""
     calls = [call.quote for position in rank.positions.values() for call in position.pending[:1]]
     return [rank.first_error, rank.unresponsive, rank.stack_quote, *calls, *rank.last_lines[-1:], rank.quote]
 

@@ -1,4 +1,4 @@
-"""A job's hosts by their local ranks. Like ranks share a letter and like hosts a row, so any job fits a screen."""
+"""A job's hosts by their local ranks. Similar ranks share a letter and similar hosts a row, so any job fits."""
 
 from collections.abc import Iterator, Sequence
 from string import ascii_lowercase
@@ -17,7 +17,7 @@ from nodetriage.tui.pictures.table import cut, table
 
 _BLAMED, _OTHER, _UNHEARD = "!", "+", "?"
 _LETTERS = ascii_lowercase[:4]  # more would push the hosts off a small screen
-_WIDEST, _WITHOUT_A_HOST = 16, 8  # ranks in a row
+_WIDEST, _WITHOUT_A_HOST = 16, 8  # ranks per row
 _NO_HOST = translatable("(host not known)")
 
 
@@ -28,7 +28,7 @@ class _Host(Struct):
 
 class _Job(Struct):
     table: RankTable
-    findings: list[Finding]  # those that blame a rank or a host
+    findings: list[Finding]  # the findings that blame a rank or a host
     blamed: set[int]
     paces: Paces
     marks: dict[int, str] = {}  # by rank
@@ -50,7 +50,7 @@ def _draw(scene: Scene) -> Picture:
 
 
 def _kinds(job: _Job) -> Iterator[tuple[Spot, list[str | Cell]]]:
-    """A line for the culprits, and one for each set of like ranks. It gives each rank its mark."""
+    """Yield a legend line for the culprits and for each set of similar ranks, and give each rank its mark."""
     alike: dict[str, list[Rank]] = {}
     for number, rank in sorted(job.table.ranks.items()):
         if number not in job.blamed:
@@ -103,7 +103,7 @@ def _short(numbers: list[int]) -> str:
 
 
 def _hosts(ranks: RankTable) -> Iterator[_Host]:
-    """A host with very many ranks takes several rows."""
+    """Yield the hosts' rows. A host with very many ranks takes several."""
     by_host: dict[str | int, list[Rank]] = {}
     for number, rank in sorted(ranks.ranks.items()):
         by_host.setdefault(rank.host or number // _WITHOUT_A_HOST, []).append(rank)
@@ -121,7 +121,7 @@ def _hosts(ranks: RankTable) -> Iterator[_Host]:
 
 
 def _grid(job: _Job, width: int) -> Picture:
-    """Hosts to blame come first, and then the rarest."""
+    """Draw the hosts: those to blame first, and then the rarest patterns."""
     at_fault = {host for finding in job.findings for host in finding.hosts}
     alike: dict[tuple[bool, bool, frozenset[tuple[int, str]]], list[_Host]] = {}
     for host in _hosts(job.table):

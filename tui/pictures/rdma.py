@@ -30,7 +30,7 @@ Path = tuple[RdmaPort | None, Bond | None]
 
 
 def paths(node: Node) -> list[Path]:
-    """Each port with its bond, and then the bonds that have no port. Idle virtual functions can number hundreds."""
+    """Return each port with its bond, then bonds with no port. Idle virtual functions, often hundreds, are left out."""
     in_use = rails(node)
     ports = [port for port in node.rdma_ports if not port.virtual_function or port in in_use]
     paired: list[Path] = [(port, next((b for b in node.bonds if b.rdma_device == port.device), None)) for port in ports]
@@ -59,7 +59,7 @@ def member_state(member: BondMember, bond: Bond) -> str:
 
 
 def _per_minute(counter: Counter, scene: Scene) -> float | None:
-    """Since the last round of a watch, or else since earlier runs."""
+    """Return a counter's growth per minute, since the last round of a watch or else since earlier runs."""
     if (rate := scene.trends.latest(counter.device, counter.name)) is not None:
         return 60 * rate
     node = scene.node
@@ -134,7 +134,7 @@ def _members(bond: Bond | None) -> Line:
 
 
 def _traffic(path: Path, scene: Scene) -> list[gauges.Gauge]:
-    """A bond's port gives the rate of one member, and carries that of all."""
+    """Return a path's traffic gauges. A bond's port reports one member's rate, but carries the traffic of all."""
     port, bond = path
     members = sum(member.speed or 0 for member in bond.members if member.up) / 1000 if bond and bond.is_lacp else 0
     rate = max(members, (port and port.rate) or 0)
@@ -169,14 +169,14 @@ def _draw(scene: Scene) -> Picture:
 
 
 def overview(scene: Scene) -> Picture:
-    """Traffic is known only from two readings. Until then, the addresses take its room."""
+    """Draw the ports in brief. Traffic needs two readings, and until then the addresses take its room."""
     rows = [(spot := path_spot(path, scene), _entries(path, spot, scene)) for path in paths(scene.node)]
     has_traffic = any(entries[-1] for _, entries in rows)
     return _with_traffic(_COLUMNS[: 2 if has_traffic else -1], rows, scene)
 
 
 def _with_traffic(names: Sequence[str], rows: list[tuple[Spot, list[Entry]]], scene: Scene) -> Picture:
-    """The first columns, and gauges in the room that they leave."""
+    """Draw the named columns, with traffic gauges in the room that they leave."""
     texts = [(spot, entries[: len(names)]) for spot, entries in rows]
     room = scene.width - width_of(table(names, texts, scene.width).heading or [])
     drawn = gauges.columns([_traffic(path, scene) for path in paths(scene.node)], room)

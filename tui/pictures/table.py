@@ -8,7 +8,7 @@ from nodetriage.base.language import tr
 from nodetriage.tui.pictures.model import Cell, Line, Picture, Spot, width_of
 
 Entry = str | Cell | Line
-_WIDEST = 44  # of a column of text other than the last
+_WIDEST = 44  # the widest column of text, except the last
 
 
 def table(
@@ -18,9 +18,9 @@ def table(
     spare: Sequence[str] = (),
     gap: int = 2,
 ) -> Picture:
-    """A row with a spot is selected as a whole. Empty columns go, and then `spare` ones until the table fits.
+    """Lay out a table. A row with a spot is selected as a whole.
 
-    The names are English, and are translated here.
+    Empty columns are dropped, and then `spare` ones until the table fits. `names` are English, and are translated here.
     """
     titles = [tr(name) for name in names]
     grid = [[_as_line(entry) for entry in entries] for _, entries in rows]
@@ -56,7 +56,7 @@ def _as_line(entry: Entry) -> Line:
 
 
 def cut(line: Line, width: int) -> Line:
-    """With a mark where text is missing. The details have it whole."""
+    """Cut a line to this width, and mark the cut. The details show it in full."""
     if width_of(line) <= width:
         return line
     kept: Line = []

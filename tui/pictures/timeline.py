@@ -20,7 +20,7 @@ def _draw(scene: Scene) -> Picture:
 
 
 def from_the_first_fault(scene: Scene) -> Picture:
-    """A small panel has no room for a long run-up."""
+    """Draw the events from just before the first fault, since a small panel has no room for more."""
     first = next((at for at, each in enumerate(scene.timeline) if each.fault), 0)
     return _table(scene.timeline[max(0, first - _BEFORE_THE_FAULT) :], scene)
 

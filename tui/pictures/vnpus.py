@@ -68,7 +68,7 @@ def _bar(partition: Partition, scene: Scene) -> Line:
         template = partition.template_of(vnpu)
         used += template.cores if template else 0
         bar.append(_segment(vnpu, partition, _BAR_WIDTH * used // cores.total - width_of(bar), scene))
-    # What is neither free nor listed, as in a table that was cut short.
+    # Cores that are neither free nor listed, as in a table that was cut short.
     taken = min(_BAR_WIDTH * (cores.total - cores.free) // cores.total, _BAR_WIDTH)
     bar.append(Cell("?" * (taken - width_of(bar)), "unknown", rest))
     return [*bar, Cell("." * (_BAR_WIDTH - width_of(bar)), "muted", rest)]

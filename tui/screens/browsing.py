@@ -1,4 +1,4 @@
-"""Moving about a result: its views, the filter and the evidence. Nothing here reads or changes a node."""
+"""Navigation within a result: its views, the filter and the evidence. Nothing here reads or changes a node."""
 
 from typing import ClassVar
 

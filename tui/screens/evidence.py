@@ -1,4 +1,4 @@
-"""The source at a quoted line. NVML's calls are shown in words, and as they were recorded on request."""
+"""Shows the source at a quoted line. NVML's calls are shown in words, or on request as they were recorded."""
 
 import os
 import threading
@@ -58,7 +58,7 @@ class EvidenceScreen(Screen[None]):
         self._stop.set()
 
     def _document(self, quote: Quote) -> Document | None:
-        """Recordings of several nodes have sources of the same name."""
+        """Find a quote's document. Recordings of several nodes have sources of the same name."""
         found = [node.documents[quote.source] for node in self._machines if quote.source in node.documents]
         wholes = [document.whole or document for document in found]
         fitting = (each for each in wholes if quote.line <= len(each.lines) and quote.text in each.original(quote))
@@ -94,7 +94,7 @@ class EvidenceScreen(Screen[None]):
         return reading(self._quotes[self._at].source, self._quotes[self._at].text)
 
     def _was_named(self, source: str) -> bool:
-        """A recording can name any path, so only the user's own inputs are opened."""
+        """Whether the user named this file. A recording can name any path, so only the user's own inputs are opened."""
         path = Path(os.path.abspath(source))
         return any(path.is_relative_to(os.path.abspath(name)) for name in self._inputs) and path.is_file()
 
@@ -107,7 +107,7 @@ class EvidenceScreen(Screen[None]):
         return partial(self._show, DocumentLines(document), tr("packed or changed, so only the kept lines"))
 
     def _aside(self, work: Callable[[threading.Event], Callable[[], None]]) -> None:
-        """Slow work runs in a thread, and gives what to do on the screen. Newer work ends it."""
+        """Run slow work in a thread, then run the callback that it returns on the screen. Newer work cancels it."""
         self._stop.set()
         self._stop = stop = threading.Event()
 

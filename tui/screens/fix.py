@@ -58,7 +58,7 @@ def _first_sentences(text: str, room: int) -> str:
 
 
 class FixScreen(Screen[bool]):
-    """Dismissed with whether the node should be read again."""
+    """The screen of one fix. Its result says whether the node should be read again."""
 
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -90,9 +90,9 @@ class FixScreen(Screen[bool]):
         self._write_ticket = write_ticket
         self._proposal = proposal
         self._executor = executor
-        self._report = report  # the latest
+        self._report = report  # the latest report
         self._is_reading = self._has_read = self._our_drain = False
-        self._put_off: Fix | None = None  # for a drain
+        self._put_off: Fix | None = None  # the fix that was put off for a drain
         self._questions: list[tuple[str, str]] = []
         self._lines: list[Progress] = []
         self.interrupted = threading.Event()
@@ -200,7 +200,7 @@ class FixScreen(Screen[bool]):
         self._status(prefix + tr(question, answer=answer), "warning")
         field = self.query_one(Input)
         field.value, field.display = "", True
-        self.query_one(VerticalScroll).can_focus = False  # Tab or a click would take the keys from the question
+        self.query_one(VerticalScroll).can_focus = False  # Tab or a click would take the focus from the question
         self.set_focus(field)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

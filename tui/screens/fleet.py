@@ -1,4 +1,4 @@
-"""A fleet: its nodes, the worst first, and its outliers. Enter opens a node, or lists the nodes of an outlier."""
+"""The fleet screen: its nodes, worst first, and its outliers. Enter opens a node, or lists an outlier's nodes."""
 
 from functools import partial
 from typing import ClassVar
@@ -22,7 +22,7 @@ from nodetriage.tui.widgets.keys import Keys
 from nodetriage.tui.widgets.panes import PADDING, WIDE, Panes, left_width
 from nodetriage.tui.widgets.prompt import Prompt
 
-_SHARE = 0.6  # of the height, for the list: it is long, and the details or the panels are under it
+_SHARE = 0.6  # the list's share of the height; the details or the panels are under it
 
 
 class FleetScreen(Screen[None]):
@@ -46,7 +46,7 @@ class FleetScreen(Screen[None]):
         self._survey, self._members = survey, {member.name: member for member in survey.members}
         self._node_rows, self._outlier_rows = node_rows(survey), outlier_rows(survey)
         self._shows_outliers = False
-        self._outlier: int | None = None  # the one whose nodes are listed
+        self._outlier: int | None = None  # the outlier whose nodes are listed
         self._word = ""
         self._board, self._prompt = Board(), Prompt()
         self._panes = Panes(self._board, VerticalScroll(Static(id="about"), can_focus=False))

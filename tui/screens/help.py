@@ -1,4 +1,4 @@
-"""The keys and the marks."""
+"""The help screen, which lists the keys and the marks."""
 
 from typing import ClassVar
 

@@ -24,7 +24,7 @@ from nodetriage.tui.widgets.prompt import steady_input
 
 
 class LoadScreen(Screen[list[Observation]]):
-    """Dismissed with the results, if a test ran."""
+    """The screen of one load test. Its result is the test's observations, if it ran."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,backspace", "leave", translatable("Back")),
@@ -76,11 +76,11 @@ class LoadScreen(Screen[list[Observation]]):
         self._status(text, tone)
         field = self.query_one(Input)
         field.value, field.display = "", True
-        self.query_one(VerticalScroll).can_focus = False  # Tab or a click would take the keys from the question
+        self.query_one(VerticalScroll).can_focus = False  # Tab or a click would take the focus from the question
         self.set_focus(field)
 
     def _in_thread(self, status: str, work: Callable[[], Callable[[], object]]) -> threading.Thread:
-        """`work` returns what the screen is to do next."""
+        """Run `work` in a thread. It returns a callback for the screen to run next."""
 
         def attempt() -> None:
             try:
@@ -132,7 +132,7 @@ class LoadScreen(Screen[list[Observation]]):
                 self.post_message(self.Call(lambda: self._status(render_progress(progress), "info")))
 
         def run() -> Callable[[], object]:
-            test.read()  # a job may have started while the question stood
+            test.read()  # a job may have started while the question was open
             _require_idle(test)
             results = test.run(tell)
             return lambda: self._finish(results)

@@ -185,7 +185,7 @@ class NodeScreen(BrowsingScreen):
         return self.fix_for(self._finding())
 
     def fix_for(self, selected: Finding | None) -> Proposal | None:
-        """An unfinished cleanup first; else the fix of the finding's cause, or else its own."""
+        """Choose the fix to offer: an unfinished cleanup, else the fix for the finding's cause, else its own."""
         cause = selected
         if self._settings.read_only or not (cause and selected and self.result) or self._reader.note:
             return None
@@ -253,7 +253,7 @@ class NodeScreen(BrowsingScreen):
         self.app.push_screen(RunbookScreen(self._desk, book))
 
     def show_view(self, name: str, fault: Finding | None) -> None:
-        """Without that view, the fault itself, or else how each probe fared."""
+        """Open a view. If the node lacks it, open the fault instead or, without one, the probes' outcomes."""
         views = {view.name: view for view in self._views.available}
         if name in views or fault is None:
             self._views.open(views.get(name) or views.get("Checks", FIRST))

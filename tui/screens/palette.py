@@ -1,4 +1,4 @@
-"""All commands, by name."""
+"""The command palette, which finds any command by name."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from nodetriage.base.language import tr
 
 class Palette(CommandPalette):
     def _start_no_matches_countdown(self, search_value: str) -> None:
-        """Textual's own says so in English only."""
+        """Say that nothing matches. Textual's own message is English only."""
 
         def say_so() -> None:
             if search_value:
@@ -23,5 +23,5 @@ class Palette(CommandPalette):
         self._no_matches_timer = self.set_timer(self._NO_MATCHES_COUNTDOWN, say_so)
 
     def _action_command_list(self, action: str) -> None:
-        with suppress(KeyError):  # Textual's own dies of paging a list that has no room to be drawn
+        with suppress(KeyError):  # Textual raises this when paging a list that has no room to be drawn
             super()._action_command_list(action)

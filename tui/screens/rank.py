@@ -35,7 +35,7 @@ class RankScreen(Screen[None]):
     ]
 
     def __init__(self, report: Report, numbers: Sequence[int], quote: Callable[[list[Quote]], object]) -> None:
-        """It starts at the first of `numbers` that is to blame. `quote` opens evidence."""
+        """Start at the first of `numbers` that is to blame. `quote` opens evidence."""
         super().__init__()
         self._table, self._findings, self._paces = table_of(report), report.findings, paces_of(report)
         self._numbers, self._quote = numbers, quote
@@ -89,7 +89,7 @@ class RankScreen(Screen[None]):
         self._prompt.ask(tr("Rank or host:"), self._search)
 
     def _search(self, text: str) -> None:
-        """Among all ranks of the job, since a folded row hides most names."""
+        """Search all ranks of the job, since a folded row hides most names."""
         wanted, ranks = text.strip(), sorted(self._table.ranks.items())
         found = [number for number, rank in ranks if wanted in (str(number), rank.host)]
         found = found or [number for number, rank in ranks if not wanted.isdigit() and wanted in (rank.host or "")]

@@ -1,4 +1,4 @@
-"""A runbook as a list of steps, each with how it stands on this node. Enter does the selected one."""
+"""A runbook as a list of steps, each with its status on this node. Enter runs the selected step."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -86,7 +86,7 @@ class RunbookScreen(Screen[None]):
         return [standing(desk, step, desk.outcomes.get((book.name, at))) for at, step in enumerate(book.steps)]
 
     def _draw_news(self) -> None:
-        """A watch that brings nothing new sends nothing to the terminal."""
+        """Redraw only if something changed, so that a quiet watch sends nothing to the terminal."""
         if (self._now(), self._desk.screen.mode) != (self._standings, self._mode):
             self._draw()
 

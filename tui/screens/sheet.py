@@ -62,7 +62,7 @@ class SheetScreen(Screen[None]):
         self._sheet, self._typed, self._on_outcome = sheet, typed, on_outcome or (lambda _: None)
         self._form, self._prompt = Form(sheet.fields, typed), Prompt()
         self._pane, self._body, self._status = VerticalScroll(can_focus=False), Static(id="page"), Static(id="status")
-        self._page: Page | None = None  # for the values below
+        self._page: Page | None = None  # the page made from `_values`
         self._values: Values | None = None
         self._is_working = self._enter_waits = False
 
@@ -95,11 +95,11 @@ class SheetScreen(Screen[None]):
         self.refresh_bindings()
 
     def action_start(self) -> None:
-        self._enter_waits = not self._sheet.about  # it was typed ahead of a page that follows the keys
+        self._enter_waits = not self._sheet.about  # Enter was typed before the live page was ready
         self._work()
 
     def _work(self) -> None:
-        """One piece of work at a time. What changes meanwhile is taken up when it ends."""
+        """Run one piece of work at a time. Changes made meanwhile are picked up when it ends."""
         if self._is_working:
             return
         self._is_working, values = True, self._form.values
@@ -140,7 +140,7 @@ class SheetScreen(Screen[None]):
         self._pane.scroll_home(animate=False)
         self._say(page.outcome)
         if page.outcome and not page.then and page.outcome.tone != "refused":
-            # The words of a page without a verdict are about its keys.
+            # If a page has no verdict, its status text only explains the keys, so it is not passed on.
             self._on_outcome(Outcome("") if page.outcome.tone == "info" else page.outcome)
         self.refresh_bindings()
 
@@ -161,7 +161,7 @@ class SheetScreen(Screen[None]):
 
     @property
     def _next(self) -> str | None:
-        """What Enter does."""
+        """Return the action that Enter starts."""
         page = self._page if self._values == self._form.values else None
         if page and (page.file or page.then):
             return "save" if page.file else "go_on"

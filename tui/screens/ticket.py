@@ -123,6 +123,6 @@ class TicketScreen(Screen[None]):
                     tr("The ticket was not saved: {why}", why=getattr(error, "strerror", None) or error), "critical"
                 )
 
-        # A file's name is shared with it, and must not name the host.
+        # The file's name is shared along with it, so it must not name the host.
         name = sharing.file_name(None if self._is_public else self._report, "-ticket.zip")
         self._prompt.ask(tr("Save the ticket as"), save, name)

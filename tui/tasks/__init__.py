@@ -1,4 +1,4 @@
-"""What can be done from the node's screen, besides reading its report. A task's module is imported when it opens."""
+"""The tasks that the node's screen offers besides its report. A task's module is imported when it opens."""
 
 from collections.abc import Callable
 from importlib import import_module

@@ -113,7 +113,7 @@ def _members(desk: Desk, source: str, typed: str, tell: Tell) -> list[Member]:
 
 
 def _surveyor(desk: Desk) -> Callable[[Values, Tell], Survey]:
-    """The nodes are read once for as long as a form is open, so that its other fields are quick to try."""
+    """Return a function that reads the nodes only once per open form, so that its other fields are quick to try."""
     read: dict[tuple[str, str], Survey] = {}
 
     def surveyed(values: Values, tell: Tell) -> Survey:
@@ -176,7 +176,7 @@ def hostfile(desk: Desk) -> Sheet:
 
 
 def hostfile_of(nodes: Survey) -> Sheet:
-    """For the fleet's screen, which has read the nodes already."""
+    """Return the host file task for the fleet screen, which has already read the nodes."""
     return Sheet(tr("A host file, sorted by switch"), _ORDER_FIELDS, lambda values, _: _listed(values, nodes))
 
 

@@ -1,4 +1,4 @@
-"""Checks and mends ATC's --cluster_config file, or writes one for the node."""
+"""Checks and repairs ATC's --cluster_config file, or writes one for the node."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,7 +33,7 @@ _CHIP = Field(
 def _result(
     desk: Desk, content: Any, nodes: Sequence[Node], name: str, before: Sequence[RenderableType] = ()
 ) -> tuple[Page, Outcome]:
-    """The page of a new file, and how that file fares against the node."""
+    """Return the page of a new file, and the result of checking that file against the node."""
     text, alone = checked(content)
     fares = given.beside_the_node(desk, load_pastes([text])).outcome
 

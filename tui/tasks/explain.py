@@ -38,7 +38,7 @@ def _work(values: Values, _tell: Tell) -> Page:
 
 
 def sheet(desk: Desk) -> Sheet:
-    """It starts with what is selected on the node's screen."""
+    """Return the task's form, filled in with what is selected on the node's screen."""
     spot, known = desk.screen.selected, set(known_terms())
     named = (
         [spot.title, *(text.partition(",")[0] for _, text in spot.rows), *(f.code for f in spot.findings)]

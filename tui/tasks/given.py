@@ -20,7 +20,10 @@ from nodetriage.tui.tasks.sheet import Outcome
 
 
 def paths(typed: str) -> list[str]:
-    """One name, which may hold spaces, or several as a shell would split them. Standard input is the keyboard."""
+    """Split a field into paths: one name, which may hold spaces, or several as a shell would split them.
+
+    `-` is taken as a file's name, since standard input is the keyboard.
+    """
     try:
         words = [typed] if os.path.lexists(os.path.expanduser(typed)) else shlex.split(typed)
     except ValueError as error:
@@ -56,7 +59,7 @@ class Judged(Struct, frozen=True):
 
 
 def beside_the_node(desk: Desk, given: Capture) -> Judged:
-    """Only what the files add: the node's own findings stay on its own screen."""
+    """Judge the files with the node, and keep only what they add. The node's own findings stay on its screen."""
     before, names = desk.report, {seen.key.removeprefix(INPUT_PREFIX) for seen in given}
     report = examine(before.node.capture.updated(given), profile=desk.settings.profile)
     known = {each.key for each in before.findings}

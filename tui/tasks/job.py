@@ -34,7 +34,7 @@ def _variables(job: Job) -> list[RenderableType]:
 
 
 def _own(report: Report) -> given.Judged:
-    """Of the job that a reading holds by itself."""
+    """Return the findings for the job that a reading already holds."""
     results = [each for each in report.probes if each.id.startswith("job.")]
     doubts = [each.reason or each.id for each in results if each.outcome == "unknown"]
     if not any(job.variables for node in report.nodes for job in node.jobs):

@@ -101,7 +101,7 @@ _FIELDS = (
 
 
 def _request(values: Values, environment: dict[str, str]) -> Request:
-    """A field that is not shown is empty."""
+    """Turn the form's values into a request. A field that is not shown is empty."""
     test = next(name for name in _TESTS if name == values["test"])
     hosts = tuple(hosts_in(typed)) if (typed := values["peer"] or values["hosts"]) else ()
     if test == "rdma" and len(hosts) > 1:

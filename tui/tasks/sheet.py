@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from nodetriage.base.language import translatable
 
 Values = dict[str, str]
-Tell = Callable[[str], object]  # says how far the work has come
+Tell = Callable[[str], object]  # reports the work's progress
 YES, NO = translatable("yes"), translatable("no")
 
 
@@ -17,10 +17,10 @@ class Field(Struct, frozen=True):
     name: str
     label: str
     hint: str
-    value: str = ""  # of choices, the first by default
+    value: str = ""  # the initial value; with choices, the first by default
     choices: Sequence[str] = ()  # none for free text
     when: Callable[[Values], object] | None = None
-    is_fresh: bool = False  # it starts with its own value, whatever was typed the last time
+    is_fresh: bool = False  # always start with `value`, whatever was typed last time
 
 
 class Outcome(Struct, frozen=True):
@@ -32,7 +32,7 @@ Close = Callable[[Outcome | None], object]  # ends a sheet whose work another sc
 
 
 class File(Struct, frozen=True):
-    name: str  # the one that is offered
+    name: str  # the suggested file name
     text: str
     saved: "Callable[[Path], Page | None] | None" = None  # gives the page that replaces this one
 
@@ -47,5 +47,6 @@ class Page(Struct, frozen=True):
 class Sheet(Struct, frozen=True):
     title: str
     fields: Sequence[Field]
-    work: Callable[[Values, Tell], Page]  # runs in a thread, and refuses with a UsageError
-    about: str = ""  # if set, it is shown until Enter starts the work; else the page follows every key
+    work: Callable[[Values, Tell], Page]  # runs in a thread, and raises UsageError to refuse
+    # If set, this text is shown until Enter starts the work. Otherwise the page updates with every key.
+    about: str = ""

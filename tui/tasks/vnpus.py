@@ -29,7 +29,7 @@ def _proposal(desk: Desk, name: str, target: Target) -> Proposal:
 
 
 def _can_run(desk: Desk, proposal: Proposal) -> bool:
-    """A rehearsal can make only the changes that its script has an answer to."""
+    """Whether the change can run. A rehearsal can make only the changes that its script has replies for."""
     if desk.live or not desk.is_bundled:
         return bool(desk.live)
     scripted = {command for reply in fixture(desk.node.capture.origin.name).reply for command in reply.commands}
@@ -37,7 +37,7 @@ def _can_run(desk: Desk, proposal: Proposal) -> bool:
 
 
 def _best(desk: Desk, name: str, targets: dict[tuple[str, ...], Target]) -> tuple[str, ...]:
-    """What is selected on the node's screen; else the first change that nothing is known to block."""
+    """Choose the default: what is selected on the node's screen, or else the first change with no known obstacle."""
     selected = desk.screen.selected or Spot("", "")
 
     def rank(choice: tuple[str, ...]) -> tuple[bool, bool, bool]:
@@ -123,7 +123,7 @@ def pod(desk: Desk) -> Sheet:
     node, selected = desk.node, desk.screen.selected
     names = [each.name for each in vnpu_pod.templates_of(node)]
     vnpus = [vnpu for table in node.partitions for vnpu in table.vnpus if vnpu.template_name in names]
-    # The selected one; else an idle one, since a pod for it can start.
+    # Prefer the selected vNPU, and then an idle one, since a pod for it can start.
     vnpus.sort(key=lambda vnpu: (not (selected and vnpu.quote in selected.quotes), vnpu.in_use is not False))
 
     def work(values: Values, _tell: Tell) -> Page:

@@ -1,4 +1,4 @@
-"""The verdict, whether to drain, the next action, and what all that is about."""
+"""The banner: the verdict, whether to drain, the next action, and which node or input they concern."""
 
 import re
 
@@ -17,7 +17,7 @@ _MODE_TONES = {"LIVE": "ok", "WATCHING": "ok", "REHEARSAL": "info", "RECORDING":
 
 class Banner(Steady):
     def tell(self, result: Triage | None, mode: str, width: int, *, note: str, fix: str | None, full: bool) -> None:
-        """`note` says that the result is not the latest word. A picture needs the room, and gets two lines."""
+        """Update the banner. `note` says why the result may be out of date. Unless `full`, it takes only two lines."""
         about = plain(f"[{tr(mode)}]", _MODE_TONES[mode])
         if result is None or (result.report.node.capture.pending and not result.report.faults):
             lines = [badge(tr("READING"), "info") + plain(tr(" No verdict yet")), about + plain(f" {note}", "muted")]

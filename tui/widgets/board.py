@@ -14,7 +14,7 @@ from nodetriage.tui.pictures.model import Picture, Spot
 from nodetriage.tui.widgets.canvas import Canvas
 
 _LEFT_FOR_DETAILS = 3
-_NEARBY = 300  # places: several rows of the widest matrix
+_NEARBY = 300  # how many places are searched: several rows of the widest matrix
 
 
 class _Place(Struct):
@@ -37,7 +37,7 @@ class Board(Canvas, can_focus=True):
     ]
 
     class Moved(Message):
-        """Another spot is selected, or other lines are in sight."""
+        """The selection or the visible lines have changed."""
 
     class Opened(Message):
         """The selected spot was clicked."""
@@ -83,7 +83,7 @@ class Board(Canvas, can_focus=True):
         return len(picture.lines) + bool(picture.heading)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        """A picture that has no details under it may take all the room."""
+        """Limit the board's height. A picture with no details under it may take all the room."""
         room = container.height
         most = room if self._share is None else min(round(room * self._share), room - _LEFT_FOR_DETAILS)
         return min(self._height(self._picture), max(2, most))
@@ -97,7 +97,8 @@ class Board(Canvas, can_focus=True):
         self._cursor, width = place, self.size.width
         if place:
             self._top = min(place.row, max(self._top, place.row - self._room + 1))
-            self._top = 0 if place.row == self._places[0].row < self._room else self._top  # shows what heads it
+            # Keep the lines above the first spot in sight.
+            self._top = 0 if place.row == self._places[0].row < self._room else self._top
             self._left = 0 if place.end <= width else min(place.start, max(self._left, place.end - width))
         self._top = max(0, min(self._top, len(self._picture.lines) - self._room))
         visible = self._picture.lines[self._top : self._top + self._room]
@@ -114,7 +115,7 @@ class Board(Canvas, can_focus=True):
 
         def cost(place: _Place) -> tuple[int, int]:
             aside = max(0, place.start - now.end, now.start - place.end)
-            # In a tree, the next of its own column may lie a few rows on.
+            # In a tree, the next spot in the same column may be a few rows further on.
             return abs(place.row - now.row - step) + aside * (abs(step) == 1), abs(place.start - now.start)
 
         self._select(min(ahead, key=cost, default=now))
@@ -148,7 +149,7 @@ class Board(Canvas, can_focus=True):
 
 
 def _places(picture: Picture) -> tuple[list[_Place], int]:
-    """Cells side by side that stand for one spot are one place. Also gives the width of the widest line."""
+    """Merge adjacent cells of one spot into places. Also return the width of the widest line."""
     places: list[_Place] = []
     widest = 0
     for row, line in enumerate(picture.lines):

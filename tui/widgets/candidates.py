@@ -1,4 +1,4 @@
-"""A finding's possible causes, as rows of the details: how each stands, why, and the command that settles it."""
+"""A finding's possible causes as detail rows, each with its standing, the reason, and the command that checks it."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from nodetriage.tui.look import STANDING_TONES, STANDINGS
 
 
 def candidate_rows(finding: Finding) -> Iterator[tuple[str, str, str | None]]:
-    """The likeliest first. A command stands on its own line, so that it can be copied."""
+    """Yield the rows, likeliest cause first. A command has its own line, so that it can be copied."""
     for number, each in enumerate(finding.candidates, 1):
         is_open = each.standing != "unlikely"
         yield (

@@ -33,7 +33,7 @@ class Canvas(Widget):
 def _segments(line: Line, selected: Spot | None, left: int, width: int) -> list[Segment]:
     # A selected row is one bar, not a stripe for each tone.
     is_bar = sum(cell.spot is selected for cell in line) > 2
-    # It ends at the first figure, which would show the opposite if it were reversed.
+    # The highlight ends at the first graphic, which would show the opposite value in reverse video.
     end = next((at for at, cell in enumerate(line) if cell.graphic and cell.text), len(line))
 
     def style(at: int, cell: Cell) -> Style:

@@ -19,7 +19,7 @@ from nodetriage.tui.pictures.model import Spot
 from nodetriage.tui.widgets.candidates import candidate_rows
 
 _Row = tuple[str, str, str | None]  # a label, its text and its tone
-_MOST_LISTED = 12  # of a spot's findings
+_MOST_LISTED = 12  # how many of a spot's findings are listed
 
 
 class Details(VerticalScroll, can_focus=False):
@@ -85,7 +85,7 @@ def _finding(finding: Finding, result: Triage) -> Iterator[_Row]:
 
 
 def _evidence(quotes: list[Quote]) -> Iterator[_Row]:
-    """A table's padding would only make the line wrap."""
+    """Yield the evidence rows, without a table's padding, which would only make lines wrap."""
     if quotes:
         yield tr("Evidence"), "\n".join(one_line(quoted(quote), 600) for quote in quotes), "muted"
     if shown_by := commands(quotes):

@@ -25,7 +25,7 @@ class Choice(Widget, can_focus=True):
     ]
 
     class Changed(Message):
-        """Another value is chosen."""
+        """Another choice was selected."""
 
     def __init__(self, choices: Sequence[str], value: str) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class Choice(Widget, can_focus=True):
 
 class Form(Vertical):
     class Changed(Message):
-        """A value differs."""
+        """A field's value has changed."""
 
     def __init__(self, fields: Sequence[Field], typed: Values) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ class Form(Vertical):
 
     @property
     def values(self) -> Values:
-        """A field that does not apply is empty, also for the fields after it."""
+        """The form's values. A field that does not apply is empty, and later fields see it as empty too."""
         values = self.typed
         for field in self._fields:
             if field.when and not field.when(values):
@@ -92,7 +92,7 @@ class Form(Vertical):
         return values
 
     def _show(self) -> None:
-        """A mark, and not only a colour, tells which field has the keys."""
+        """Show the fields that apply. The focused field gets a mark as well as a colour."""
         values, width = self.values, max(cell_len(tr(field.label)) for field in self._fields) + 3
         for field in self._fields:
             self._rows[field.name].display = bool(field.when is None or field.when(values))

@@ -1,4 +1,4 @@
-"""Shows the lines in sight of a source of any size, wrapped, with the quoted and the found ones marked."""
+"""Shows the visible lines of a source of any size, wrapped, and marks the quoted lines and search matches."""
 
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from nodetriage.base.language import tr
 from nodetriage.tui.lines import LONGEST_SHOWN, Lines
 from nodetriage.tui.look import plain
 
-_ABOVE_THE_CURRENT = 0.3  # of the height
+_ABOVE_THE_CURRENT = 0.3  # the share of the height above the current line
 
 
 class Pager(Widget, can_focus=True):
@@ -27,7 +27,7 @@ class Pager(Widget, can_focus=True):
         super().__init__()
         self.lines: Lines | None = None
         self.current = self._top = 0
-        self._skipped = 0  # rows of the top line, where it is taller than the screen
+        self._skipped = 0  # rows scrolled off the top line, if it is taller than the screen
         self.searched = ""
         self._quoted: set[int] = set()  # by line number
         self._follows = True  # the current line stays in place until the user scrolls
@@ -62,7 +62,7 @@ class Pager(Widget, can_focus=True):
         ) + rows
 
     def _before(self, index: int, rows: int) -> int:
-        """The earliest line from which those before `index` fit into so many rows."""
+        """Return the earliest line such that the lines from it up to `index` fit into `rows` rows."""
         while self.lines and index > 0 and (rows := rows - len(self._rows(index - 1))) >= 0:
             index -= 1
         return index
@@ -89,7 +89,7 @@ class Pager(Widget, can_focus=True):
         self._set_top(top)
 
     def _move_within(self, rows: int) -> bool:
-        """Whether the top line had more to show that way."""
+        """Scroll within a tall top line, and return whether it had more to show in that direction."""
         hidden = len(self._rows(self._top)) - self.size.height if self.lines else 0
         before, self._skipped = self._skipped, max(0, min(self._skipped + rows, hidden))
         self.refresh()
@@ -111,7 +111,7 @@ class Pager(Widget, can_focus=True):
         self._move_within(step * LONGEST_SHOWN)
 
     def search_start(self, step: int) -> int:
-        """Beside the current line if it is in sight, and else from where the user has scrolled to."""
+        """Return where a search starts: next to the current line if it is visible, or else at the top of the screen."""
         return self.current + step if 0 <= self.current - self._top < len(self._in_sight()) else self._top
 
     def on_mouse_scroll_down(self) -> None:

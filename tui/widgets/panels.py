@@ -22,7 +22,7 @@ class Panels(Canvas):
             self.name = name
 
     def __init__(self, at_the_bottom: bool = False) -> None:
-        """At the bottom, they keep their place while what is above them grows and shrinks."""
+        """With `at_the_bottom`, the panels stay in place while the content above them grows and shrinks."""
         super().__init__()
         self._at_the_bottom = at_the_bottom
         self._sketches: Callable[[int], Iterable[Sketch]] = lambda _: ()
@@ -57,7 +57,10 @@ class Panels(Canvas):
 
 
 def framed(title: str, picture: Picture, width: int, height: int) -> list[Line]:
-    """Under a rule with its title. Where lines must go, those that show a fault stay, and the rule says how many."""
+    """Put a picture under a titled rule.
+
+    If lines must be dropped, those with a fault stay, and the rule gives a count.
+    """
     heading = [picture.heading] if picture.heading else []
     lines, room = picture.lines, height - 1 - len(heading)
     tail = "──"

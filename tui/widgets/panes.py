@@ -1,4 +1,4 @@
-"""Where the board, the details and the panels lie. A wide terminal has the details on the right."""
+"""Arranges the board, the details and the panels. A wide terminal has the details on the right."""
 
 from typing import Literal
 
@@ -19,7 +19,7 @@ Arrangement = Literal["stacked", "beside", "across"]
 
 
 def left_width(width: int) -> int:
-    """Of the board beside the details."""
+    """Return the board's width when the details are beside it."""
     return max(80, width - min(round(width * _DETAILS_SHARE), _WIDEST_DETAILS))
 
 

@@ -58,7 +58,7 @@ class Prompt(Horizontal):
         self.screen.set_focus(next(iter(self.screen.focus_chain), None))
 
     def on_descendant_blur(self) -> None:
-        """A click elsewhere ends the question. Leaving the terminal's window, which focuses nothing, does not."""
+        """Close the question on a click elsewhere, but not when the terminal's window loses focus."""
         if self.is_asking and self.screen.focused not in (None, self.query_one(Input)):
             self._close()
 
@@ -82,7 +82,7 @@ class Prompt(Horizontal):
 
 
 def steady_input() -> Input:
-    """A blinking cursor would write to the terminal for ever."""
+    """Make an input field whose cursor does not blink, since blinking would write to the terminal for ever."""
     field = Input(compact=True, select_on_focus=False)
     field.cursor_blink = False
     return field

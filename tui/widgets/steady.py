@@ -1,4 +1,4 @@
-"""Text that is sent to the terminal only when it differs."""
+"""Text that is sent to the terminal only when it changes."""
 
 from rich.text import Text
 from textual.widgets import Static

@@ -38,8 +38,8 @@ class Views(Vertical):
         self._bar, self._board, self._rule, self._details = ViewBar(), Board(), Steady(id="rule"), Details()
         self._panes = Panes(self._board, self._rule, self._details)
         self._scene: Scene | None = None
-        self._picture = Picture([])  # of the active view, before the filter
-        self._texts: list[str] = []  # of its lines, once the filter has needed them
+        self._picture = Picture([])  # the active view's picture, before filtering
+        self._texts: list[str] = []  # the text of its lines, filled in when the filter needs it
         self._arrangement: Arrangement = "stacked"
 
     def compose(self) -> ComposeResult:
@@ -52,7 +52,7 @@ class Views(Vertical):
 
     @property
     def nodes(self) -> list[Node]:
-        """From the one that is shown, round to the one before it."""
+        """All nodes, starting with the one that is shown."""
         assert self._result
         report = self._result.report
         shown = next((node for node in report.nodes if node.name and node.name == self._node_name), report.node)
@@ -79,7 +79,7 @@ class Views(Vertical):
         self._show_picture()
 
     def _remember(self) -> None:
-        """Until the user moves, the selection follows the most important spot."""
+        """Remember the user's selection. Until the user moves, the selection follows the most important spot."""
         if self.spot and self.spot.key != self._placed:
             self._selected[self.active.name] = self.spot.key
 
@@ -151,7 +151,10 @@ class Views(Vertical):
 
 
 def _arranged(view: View, scene: Scene) -> tuple[Picture, Arrangement]:
-    """A picture that does not fit beside the details goes across. Without a panel, they then take the whole width."""
+    """Draw a view and choose its arrangement.
+
+    A picture that does not fit beside the details goes across. Without a panel, the details then take the whole width.
+    """
     if scene.is_wide and not view.across:
         room = left_width(scene.width + PADDING) - PADDING
         picture = drawing.drawn(view, scene.sized(room))

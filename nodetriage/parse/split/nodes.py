@@ -14,7 +14,7 @@ from nodetriage.parse.ranks.join import join_ranks, without_repeats
 from nodetriage.parse.split.machines import Machine, sort_into, without_a_node
 from nodetriage.parse.split.passages import Passage, passages, unanswered
 
-# Beyond this much, what is about the job is judged once by itself, and not again beside each machine.
+# Above this size, the job's lines are judged once by themselves, rather than again with each machine.
 _MAX_SHARED_LINES = 200_000
 
 
@@ -68,7 +68,7 @@ def _host_of(recording: Capture) -> str | None:
 
 
 def _name(machine: Machine, machines: list[Machine]) -> str | None:
-    """The host or, where that is not known or not unique, where its first output stands."""
+    """Name a machine by its host or, if that is unknown or not unique, by the place of its first output."""
     if machine.host and sum(other.host == machine.host for other in machines) == 1:
         return machine.host
     if machine.capture.origin.whole_node:

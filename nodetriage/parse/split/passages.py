@@ -19,7 +19,7 @@ _PROMPT = lazy(
 _FENCE = lazy(r"\s*(```|~~~)")
 # People often type a fence on the first or last line of what they paste. One word after it names a language.
 _FENCE_BEFORE_TEXT = lazy(r"\s*```+(?!`|\s*[\w+-]*$)")
-# What pdsh, clush and Ansible say of a host where the command did not run. Other exit codes are the command's own.
+# What pdsh, clush and Ansible print for a host where the command did not run. Other exit codes are the command's own.
 _UNANSWERED = lazy(
     r"\s*(?:(?:pdsh@[\w.-]+|clush): (?P<hosts>[\w.\[\],-]+)(?: \(\d+\))?: "
     r"(?:(?:ssh )?exited with exit code (?:255|12[467])|(?:command|connect:?) time(?:d )?out)"
@@ -35,7 +35,7 @@ HEADING_WORDS = (" | rc=", "\n---------------", "]# ", "]$ ", ":~# ", ":~$ ", ":
 _BUG_REPORT = lazy(r"uname: Linux (\S+)")
 # A device's first line. Where one comes again, another machine's output may begin.
 _FIRST_LINE = lazy(r"\s*(CA '\S+'|hca_id:\s+\S+|GPU 0:|\| NVIDIA-SMI|=+NVSMI LOG|\| npu-smi|dev_id: ?0,)")
-# Unfiltered, since a log server's files would then show more than one name.
+# Commands that print a host's own log. They must be unfiltered, so that a log server would show more than one name.
 _OWN_LOG = lazy(
     r"(?:sudo )?(?:cat /var/log/(?:messages|syslog|kern\.log)|systemctl status [^|]*"
     r"|journalctl(?: -(?!D|-file|-dir)[\w-]+)*)"
@@ -46,7 +46,7 @@ _NAMELESS = ("localhost", "host", "hostname", "xxx")
 class Passage(Struct, eq=False):
     document: Document
     host: str | None
-    lines: dict[int, str]  # by their index in the file, without prefixes
+    lines: dict[int, str]  # keyed by index in the file, without prefixes
 
 
 def passages(document: Document) -> list[Passage]:
@@ -55,7 +55,7 @@ def passages(document: Document) -> list[Passage]:
 
 
 def heading_host(lines: list[str]) -> tuple[str | None, int]:
-    """The host that a prompt or a heading at the start of these lines names, and how many lines that takes."""
+    """Return the host that a prompt or heading at the start of these lines names, and how many lines it takes."""
     if _is_between_rules(lines, 1) and (gathered := _GATHERED.fullmatch(lines[1])):
         return gathered[1], 3
     if prompt := _PROMPT.match(lines[0]):
@@ -66,7 +66,10 @@ def heading_host(lines: list[str]) -> tuple[str | None, int]:
 
 
 def _of_a_stream(document: Document, origin: str | None, stream: dict[int, str]) -> list[Passage]:
-    """`origin` is the host that an export names. It may only be the one that gathered the lines."""
+    """Split one stream into passages.
+
+    `origin` is the host that an export names, which may only have gathered the lines.
+    """
     found, places, given = [], list(stream), list(stream.values())
     plain = [_without_fence(line) for line in given]
     reported = _reported_host(plain)
@@ -96,7 +99,7 @@ def _of_a_stream(document: Document, origin: str | None, stream: dict[int, str])
 
 
 def unanswered(document: Document) -> list[str]:
-    """The hosts that a command was sent to in vain: the others' output says nothing about them."""
+    """Return the hosts on which a command did not run. The other hosts' output says nothing about them."""
     found = filter(None, map(_UNANSWERED.match, document.lines))
     return list(dict.fromkeys(each["hosts"] or each["host"] for each in found))
 
@@ -108,7 +111,7 @@ def _without_fence(line: str) -> str:
 
 
 def _reported_host(lines: list[str]) -> str | None:
-    """Of a file that is one bug report and nothing else."""
+    """Return the host of a file that is a single bug report and nothing else."""
     hosts = {found[1] for line in lines if (found := _BUG_REPORT.match(line))}
     alone = len(hosts) == 1 and any(map(_BUG_REPORT.match, lines[:100])) and not any(map(_PROMPT.match, lines))
     return _short(hosts.pop()) if alone else None
@@ -121,7 +124,7 @@ def _short(host: str | None) -> str | None:
 
 
 def _sections(lines: list[str], plain: list[str], host: str | None) -> Iterator[tuple[str | None, str | None, range]]:
-    """Each with its host, and its command if its first line is a prompt or a heading."""
+    """Yield each section's host, its command if it starts with a prompt or a heading, and its lines."""
     starts: dict[int, tuple[str | None, str | None]] = {0: (host, None)}
     for at, line in enumerate(lines):
         if report := _BUG_REPORT.match(line):
@@ -146,7 +149,10 @@ def _is_between_rules(lines: list[str], at: int) -> bool:
 
 
 def _syslog_hosts(lines: list[str]) -> list[str | None]:
-    """A name that gives way to another for good is one host that was renamed. A line with none is its predecessor's."""
+    """Return each line's host.
+
+    A name that changes for good is one renamed host. A line without one takes the previous.
+    """
     hosts: list[str | None] = []
     for line in lines:
         hosts.append(found[1] if (found := SYSLOG.match(line)) else hosts[-1] if hosts else None)

@@ -1,4 +1,4 @@
-"""Takes off what clush, pdsh, srun, mpirun, torchrun, Ray, kubectl, Docker, Jenkins and grep put before each line."""
+"""Strips the line prefixes of clush, pdsh, srun, mpirun, torchrun, Ray, kubectl, Docker, Jenkins and grep."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ _LAUNCHER = lazy(
     re.VERBOSE,
 )
 _HOST = lazy(r"\s*((?:[A-Za-z][A-Za-z0-9._-]{0,62}(?:\[[\d,-]+\])?|\d{1,3}(?:\.\d{1,3}){3})):(?: |$)")
-# Outside of all else: the time from Jenkins, GitHub Actions, Docker or an export, and the host that an export names.
+# The outermost prefix: the time from Jenkins, GitHub Actions, Docker or an export, and the host that an export names.
 _OUTER = lazy(
     r"(?:\[\d{4}-\d\d-\d\dT[\d:]{8}(?:\.\d{3}Z|\.\d{6}Z?|Z)\](?: |$)"
     r"|\d{4}-\d\d-\d\dT[\d:]{8}\.\d+Z(?: |$)(?!\S+ kernel:|std(?:out|err) ))?"
@@ -37,7 +37,7 @@ _A_DEVICE = lazy(
     r"(?i:bond|eth|ib|en[opsx]|nvidia|nvme|nouveau|mlx|sd|veth|docker|prio|tc)(?:[\d-]|$)"
     r"|(?:[CGN]PU|NIC)\d$|E[A-Z\d]\d{4}"
 )
-# The names of /sys and /proc are what gives a value its meaning, so they stay.
+# File names under /sys and /proc give a value its meaning, so they are kept.
 _FILE = lazy(
     r"(?!/sys/|/proc/)((?:[\w./-]*/)?[\w.-]*(?:\.(?:log|txt|out|err)|dmesg|syslog|messages))(?:[.-]\d+)?(?:\.gz)?:(?:\d+:(?!\d\d[.:]))?"
 )
@@ -46,14 +46,14 @@ _NOT_PROSE = lazy(r"\S  |[\t|=\[]|: ")
 _DOCKER_JSON = lazy(r'\{"log":(".*"),"stream":"std(?:out|err)"')
 _FANS_OUT = lazy(r"\b(clush|pdsh|dsh)\s")
 _NUMBERED_BY_IP = lazy(r"\s*\d+: (?:\S+:? +(?:<|inet|link/)|\S+/\d: )")
-_SHARE = 0.7  # of a passage's lines, for `name: ` to be a prefix and not a key
+_SHARE = 0.7  # the share of a passage's lines that must have `name: ` for it to be a prefix rather than a key
 _MAX_PREFIXES = 3
 _MIN_NUMBERED = 3
 _WORD = lazy(r"\b[A-Za-z_]{3,}\b")
 
 
 def streams(lines: list[str]) -> list[tuple[str | None, dict[int, str]]]:
-    """The lines of each host of an export, or of each service of Compose, by their index and without that prefix."""
+    """Split the lines by an export's host or by Compose's service, keyed by index and without that prefix."""
     plain = lines
     names: list[str | None] = [None] * len(lines)
     services = _of_most(lines, _SERVICE)
@@ -81,7 +81,7 @@ def _of_most(lines: list[str], prefix: re.Pattern[str]) -> list[re.Match[str] | 
 
 
 def strip(lines: list[str], command: str) -> list[Line]:
-    """`lines` are what `command` printed."""
+    """Strip the prefixes from the lines that `command` printed."""
     lines = _without_numbers([_unwrapped(line) for line in lines])
     labelled = (
         _by_host(lines, any_name=bool(_FANS_OUT.search(command)))
@@ -93,7 +93,7 @@ def strip(lines: list[str], command: str) -> list[Line]:
 
 
 def stem(name: str) -> str:
-    """What the hosts of one series have in common."""
+    """Return the part of a name that the hosts of one series share."""
     return re.sub(r"\d+|(?<=-)[a-z]$", "", name)
 
 
@@ -107,7 +107,10 @@ def _unwrapped(line: str) -> str:
 
 
 def _without_numbers(lines: list[str]) -> list[str]:
-    """Of `grep -n` and `cat -n`. They only ever rise, where srun's task numbers begin at 0 and repeat."""
+    """Strip line numbers from `grep -n` and `cat -n`.
+
+    They only rise, while srun's task numbers start at 0 and repeat.
+    """
     filled = [line for line in lines if line.strip("- ")]
     if (
         len(filled) < _MIN_NUMBERED
@@ -132,7 +135,10 @@ def _by_host(lines: list[str], any_name: bool) -> list[Line] | None:
 
 
 def _hosts_among(said: dict[str, list[str]]) -> set[str]:
-    """A key has one kind of value. A host says different things, or stands beside others that are named like it."""
+    """Decide which `name: ` prefixes are hosts rather than keys.
+
+    A key has one kind of value. A host prints different things, or appears with similarly named hosts.
+    """
     said = {name: lines for name, lines in said.items() if any(lines) and not _A_DEVICE.match(name)}
     # A counter's name has underscores too, but only a number follows it.
     said = {name: lines for name, lines in said.items() if "_" not in name or _is_a_hosts(name, lines)}
@@ -166,7 +172,7 @@ def _by_task(lines: list[str], label: re.Pattern[str]) -> list[Line] | None:
 
 
 def _by_file(lines: list[str]) -> list[Line] | None:
-    """As in `grep Xid node*/dmesg`. The files are several hosts' only if their names are of one series."""
+    """Strip file names, as in `grep Xid node*/dmesg`. They count as hosts only if the names form one series."""
     if not (labelled := _labelled(lines, [_FILE.match(line) for line in lines], "")):
         return None
     paths = {path: re.split(r"[/._]", path) for path, _ in labelled if path}
@@ -177,7 +183,7 @@ def _by_file(lines: list[str]) -> list[Line] | None:
 
 
 def _labelled(lines: list[str], found: list[re.Match[str] | None], prefix: str, group: int = 1) -> list[Line] | None:
-    """None unless most lines have the label. What someone wrote above and below them does not count."""
+    """Split off each line's label, or return None unless most lines have one. Prose above and below is not counted."""
     places = [at for at, each in enumerate(found) if each]
     if not places:
         return None
