@@ -1,4 +1,4 @@
-"""Is each Ascend chip's RoCE port up, steady and clean?"""
+"""Is each Ascend chip's RoCE port up, stable and free of errors?"""
 
 from collections.abc import Iterator
 
@@ -27,6 +27,7 @@ UNUSED = Code(
     summary="Ascend network ports are down, and have no address",
     explanation="That is how a node looks that is not cabled for jobs across nodes.",
     advice="No action is needed, unless this node should join such jobs.",
+    needs_no_action=True,
     source="hicann/driver, hccn_tool",
     severity="info",
     owner="network",
@@ -67,7 +68,7 @@ def about(port: NpuPort, code: Code) -> str:
 
 
 def is_unused(node: Node, physical_id: int | None) -> bool:
-    """Known to have no address, neither now nor in hccn.conf."""
+    """Whether the port is known to have no address, either now or in hccn.conf."""
     return (
         physical_id is not None
         and physical_id not in node.ascend.addresses

@@ -26,7 +26,7 @@ _MEANINGS = {
     "DR": translatable("DR means that a driver option turned peer access off."),
     "NS": translatable("NS between PCIe cards means that they share no PCIe switch or bridge that carries it."),
 }
-_CANNOT = {  # by whether reading fails, and writing
+_CANNOT = {  # by (reading fails, writing fails)
     (True, True): translatable("{first} and {second} cannot read or write each other's memory"),
     (True, False): translatable("{first} and {second} cannot read each other's memory"),
     (False, True): translatable("{first} and {second} cannot write each other's memory"),
@@ -66,6 +66,7 @@ NOT_OFFERED = Code(
     explanation="It is a limit of the platform, not a fault: NCCL falls back to shared memory on the host for "
     "those pairs.",
     advice="No action is needed. A GPU reset would change nothing.",
+    needs_no_action=True,
     source="nvml.h, nvmlGpuP2PStatus_t; public nvidia-smi output of GeForce, L4 and cloud machines",
     severity="info",
     owner="node-hardware",
@@ -73,7 +74,7 @@ NOT_OFFERED = Code(
 
 
 class _Broken(Struct):
-    """A pair that is not OK, over all matrices."""
+    """A pair that is not OK, with its cells from all matrices."""
 
     cells: list[Cell] = []
     capabilities: list[str] = []

@@ -1,4 +1,4 @@
-"""What an Xid can amount to."""
+"""The finding codes for Xids."""
 
 from nodetriage.diagnose.finding import Code
 
@@ -64,6 +64,7 @@ NOTICE = Code(
     summary="An Xid that needs no action by itself",
     explanation="It follows from another error or from a killed process, or reports something that was corrected.",
     advice="No action is needed.",
+    needs_no_action=True,
     source=_CATALOG,
     severity="info",
     owner="node-software",
@@ -73,6 +74,7 @@ HISTORY = Code(
     summary="An earlier GPU fault that is over",
     explanation="It is history, not a present fault.",
     advice="No action is needed now. If it comes back on this GPU, have the GPU examined.",
+    needs_no_action=True,
     source="dsx-ai-factory/health-validation issue 133",
     severity="info",
     owner="node-hardware",

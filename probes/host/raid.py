@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
@@ -16,7 +16,7 @@ _WORK = {
     "recovery": translatable("recovery"),
     "resync": translatable("resync"),
     "reshape": translatable("reshape"),
-    "check": translatable("check"),
+    "check": in_sense("RAID", "check"),
 }
 
 INACTIVE = Code(
@@ -44,7 +44,7 @@ BUSY = Code(
 
 
 def _has_failed(array: RaidArray) -> bool:
-    """Which drives RAID 10 can lose depends on its layout, so it is only sure to have failed below half."""
+    """Whether the array has failed. RAID 10's tolerance depends on its layout, so only losing over half is certain."""
     if array.level in ("raid0", "linear"):
         return bool(array.failed) or array.state == "broken"
     if array.wanted is None or array.in_use is None:

@@ -113,7 +113,13 @@ def _toolkit(job: Job, cuda: Version, driver: Version, node: Node) -> Iterator[F
         yield TOO_NEW.finding("CUDA_VERSION", title, evidence, advice=advice, severity=severity)
         return
     yield TOO_NEW.finding(
-        "CUDA_VERSION", title, evidence, detail=harmless, advice=tr("No action is needed."), severity="info"
+        "CUDA_VERSION",
+        title,
+        evidence,
+        detail=harmless,
+        advice=tr("No action is needed."),
+        needs_no_action=True,
+        severity="info",
     )
 
 
@@ -137,7 +143,7 @@ def _libcuda(job: Job, driver: Version | None, node: Node) -> Iterator[Finding]:
 
 
 def _library_path(job: Job, driver: Version | None, node: Node) -> Iterator[Finding]:
-    """Without the files, only the folders' names tell. NGC's compat/lib exists only where it is needed."""
+    """Check the library path by folder names, as the files are unknown. NGC's compat/lib exists only where needed."""
     severity: Severity
     for folder in (job.value(_PATH) or "").split(":"):
         in_name = re.search(r"cuda-(\d+\.\d+)/", folder)

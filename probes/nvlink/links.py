@@ -67,6 +67,7 @@ UNUSED = Code(
     summary="Inactive NVLinks that are normal for this hardware",
     explanation="These links lead nowhere by design, so this is not a fault.",
     advice="No action is needed.",
+    needs_no_action=True,
     source="public nvidia-smi output; Fabric Manager user guide; NVIDIA/NVSentinel pull 1481",
     severity="info",
     owner="node-hardware",
@@ -133,7 +134,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _expected(gpu: Gpu, reports: dict[Gpu, LinkReport], node: Node) -> int:
-    """From the profile or baseline, else the model's known shape, else its siblings."""
+    """Return the expected link count: from the profile or baseline, else from the model, else from sibling GPUs."""
     if node.profile.expect.nvlinks is not None:
         return node.profile.expect.nvlinks
     if gpu.model and gpu.model.links:
@@ -155,7 +156,7 @@ def _why_harmless(gpu: Gpu, report: LinkReport, reports: dict[Gpu, LinkReport], 
     if gpu.mig and (report.unsupported or not at_least(gpu.generation, "Hopper")):
         return tr("MIG mode turns the links off.")
     if model is None and node.nvswitches and (report.inactive or report.all_inactive):
-        return None  # whatever it is called, a GPU with links beside NVSwitches sits on their board
+        return None  # a GPU with links beside NVSwitches is on their board, whatever its name
     if not gpu.is_sxm and not (model and model.form == "superchip" and model.links):
         if active:
             return None

@@ -30,6 +30,7 @@ NOTICE = Code(
     summary="NVSwitch errors that are not fatal, or are over",
     explanation="Non-fatal SXids are for information: the switch carried on.",
     advice="No action is needed, unless jobs failed at the same time.",
+    needs_no_action=True,
     source="Fabric Manager user guide",
     severity="info",
     owner="node-hardware",
@@ -55,7 +56,7 @@ def check(node: Node) -> Iterator[Result]:
         yield from without_kernel_log(node)
     yield from known(node, "nvlink.sxid")
     fatal = [event for event in found if event.current and _is_fatal(event)]
-    # Fabric manager's log has no clock of the kernel's, so on a live node it only adds to the kernel log.
+    # Fabric manager's log has no kernel timestamps, so on a live node it only supplements the kernel log.
     if node.has_read("kernel-log") and not any(event.log.startswith("kernel") for event in fatal):
         fatal = []
     for address, own in grouped(fatal, lambda event: event.device).items():

@@ -61,7 +61,7 @@ def _severity(event: Event) -> str:
 
 
 def _concerned(address: str | None, found: list[Event], node: Node) -> list[str] | None:
-    """The GPUs and RDMA cards at or below a device; None if it is known to be some other device."""
+    """Return the GPUs and RDMA cards at or below a device, or None if it is known to be unrelated to them."""
     if below := ends_below(address, node):
         return below
     if node.has_read("pci") or (address in node.pci and node.pci[address].device_class != 0x0604):
@@ -124,6 +124,7 @@ def _from_the_log(node: Node) -> Iterator[Finding]:
                 devices=below,
                 explanation=tr("No data was lost, and so few corrected errors are harmless.") if few else None,
                 advice=tr("No action is needed, unless the count keeps growing.") if few else None,
+                needs_no_action=few,
                 severity="info" if few else None,
                 fix=False if few else None,
             )

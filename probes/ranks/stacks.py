@@ -17,6 +17,7 @@ SAVING = Code(
     explanation="A job stands still while it saves, which can take minutes for a large model.",
     advice="No action is needed, unless it lasts longer than earlier saves did. Then check the file system that it "
     "writes to, with `nodetriage check` on that rank's host.",
+    needs_no_action=True,
     source="PyTorch, torch/serialization.py and torch/distributed/checkpoint",
     severity="info",
     owner="application",
@@ -27,7 +28,7 @@ _AGAIN = translatable("take the stacks again after a minute, and give both sets"
 
 def judge(table: RankTable) -> Finding | Unreadable | None:
     ranks = [rank for _, rank in sorted(table.ranks.items()) if rank.stack]
-    if not ranks or table.live.watches:  # many samples of each tell more, and have a judge of their own
+    if not ranks or table.live.watches:  # repeated samples say more, and have their own judge
         return None
     if len(ranks) == 1:
         return Unreadable(
@@ -51,7 +52,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
     if not outside:
         return None
     numbers = [rank.number for rank in outside]
-    # Ranks that stand alike outside any known call may be waiting too, for a result from their GPUs.
+    # Ranks with the same stack outside any known call may be waiting too, for a result from their GPUs.
     if len(outside) > 1 and len(outside) >= len(waiting):
         return Unreadable(
             tr(
@@ -77,7 +78,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
 
 
 def _alike(ranks: list[Rank]) -> list[list[Rank]]:
-    """The largest group first."""
+    """Group the ranks by stack, largest group first."""
     groups: dict[tuple[Frame, ...], list[Rank]] = defaultdict(list)
     for rank in ranks:
         groups[tuple(rank.stack)].append(rank)

@@ -74,6 +74,7 @@ HARMLESS = Code(
     explanation="Many healthy nodes log insufficient slot power at every boot, when the slot advertises less than it "
     "gives. ACCESS_REG fails when a monitor reads the counters of a restricted function.",
     advice="No action is needed, unless that card is slow or its modules do not start.",
+    needs_no_action=True,
     source="Linux, mlx5/core/events.c; leptonai/gpud, kmsg_matcher.go; public reports from DGX Spark",
     severity="info",
     owner="node-hardware",
@@ -117,7 +118,7 @@ def _card(address: str | None, node: Node) -> str:
 
 
 def _unresolved(node: Node, kind: str, *cures: str) -> dict[str | None, list[Event]]:
-    """By card, the events that no cure follows in their log."""
+    """Return, by card, the events that no recovery follows in their log."""
     open_: dict[tuple[str | None, str], list[Event]] = {}
     for event in recent(node, kind, *cures):
         if event.kind == kind:
@@ -149,7 +150,7 @@ def _firmware(node: Node) -> Iterator[Finding]:
 
 
 def _health_reports(node: Node) -> Iterator[Finding]:
-    """Those that the firmware rates below an error, and those of older drivers, which print no severity."""
+    """Report health events that the firmware rates below an error, or that older drivers log with no severity."""
     crashed = {event.device for event in recent(node, "nic-firmware")}
     for address, found in grouped(recent(node, "nic-health"), lambda event: event.device).items():
         if address in crashed:

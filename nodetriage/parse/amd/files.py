@@ -1,4 +1,4 @@
-"""What amdgpu shows in sysfs, for a node without amd-smi, and the kernel's switch for NUMA balancing."""
+"""amdgpu's sysfs files, for a node without amd-smi, and the kernel's NUMA balancing setting."""
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.amd import AmdGpu
@@ -13,7 +13,7 @@ from nodetriage.parse.values import integer
 FILES_KEY, VERSION_PATH = "amdgpu files", "/sys/module/amdgpu/version"
 BALANCING_PATH = "/proc/sys/kernel/numa_balancing"
 PAGES_FILE = "ras/gpu_vram_bad_pages"
-# As amd-smi names them.
+# Each file's field, under amd-smi's name for it.
 NAMED_FILES = {
     "serial_number": ("", "product_serial"),
     "vbios_version": ("vbios", "version"),
@@ -71,7 +71,7 @@ def _parse_files(document: Document, node: Node) -> bool:
 
 
 def _parse_balancing(document: Document, node: Node) -> bool:
-    """A line that sets it is no reading."""
+    """Read the NUMA balancing setting. A command that sets it is not a reading."""
     readings = [(found[1] or found[2], quote) for found, quote in document.matches(_BALANCING) if found.start() == 0]
     for at, line in enumerate(document.lines):
         if line.strip() in ("0", "1", "2", "3") and (not document.pasted or document.command_above(at, _CAT, reach=1)):

@@ -22,7 +22,7 @@ def _gpus(tree: Tree) -> Iterator[Tree]:
 
 
 def _parse(document: Document, node: Node) -> bool:
-    """Output of another shape gives no traffic, and that is no fault of the node."""
+    """Read the traffic counters. Output of another shape is ignored, since that is not a fault of the node."""
     listed = {gpu.bus_id: gpu for gpu in node.amd.gpus if gpu.bus_id}
     for entry in (entry for tree in trees(document) for entry in _gpus(tree)):
         if gpu := listed.get(pci_address(entry["bdf"].text) or ""):

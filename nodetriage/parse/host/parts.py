@@ -56,7 +56,7 @@ def _parse_modules(document: Document, node: Node) -> bool:
 
 
 def cable(port: str, maker: str | None, part_number: str | None, serial: str | None) -> list[Part]:
-    """Or its transceiver. Nothing if the tool printed only placeholders."""
+    """Return a cable or transceiver, or nothing if the tool printed only placeholders."""
     maker, part_number, serial = (
         None if _PLACEHOLDER.fullmatch(each or "") else each for each in (maker, part_number, serial)
     )

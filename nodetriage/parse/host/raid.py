@@ -22,7 +22,7 @@ _GONE = lazy(r"^(\S+) is gone")
 
 
 def _add(node: Node, arrays: list[RaidArray]) -> bool:
-    """In one file, the later output about an array stands: people show it before and after a repair."""
+    """Add the arrays. In one file the later output counts, since people show an array before and after a repair."""
     node.judged_lines |= {(quote.source, quote.line) for array in arrays for quote in array.quotes}
     node.hardware.arrays = [*node.hardware.arrays, *{array.name: array for array in arrays}.values()]
     return bool(arrays)
@@ -63,7 +63,7 @@ def _parse_states(document: Document, node: Node) -> bool:
 
 
 def _take(array: RaidArray, name: str, value: str) -> bool:
-    """Whether the line is worth quoting."""
+    """Record one field of the array, and return whether its line is worth quoting."""
     if name == "Raid Level":
         array.level, array.is_container = value, value == "container"
     elif name == "Raid Devices":

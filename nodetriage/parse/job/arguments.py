@@ -19,15 +19,15 @@ _UNITS = {"": 1, "b": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 class Argument(Struct, frozen=True):
     text: str
     quote: Quote
-    splits: bool = False  # it is not quoted, so it may be several
+    splits: bool = False  # unquoted, so it may expand to several words
 
 
 def options(
     arguments: list[Argument], is_switch: Callable[[str], bool], own: str = "$^"
 ) -> Iterator[tuple[str, Argument]]:
-    """Takes the leading options off `arguments`, and gives each with its value.
+    """Remove the leading options from `arguments`, and yield each with its value.
 
-    Unknown words before one that fits the pattern `own` are further options, and are given as UNKNOWN.
+    Unknown words before an option that matches the pattern `own` count as options too, and are yielded as UNKNOWN.
     """
     while arguments:
         if arguments[0].text.startswith(UNKNOWN):
@@ -64,6 +64,6 @@ def _is_certain(name: str, text: str) -> bool:
 
 
 def byte_count(text: str) -> int | None:
-    """Docker's 8g, df's 64M or Kubernetes's 16Gi."""
+    """Parse a size such as Docker's 8g, df's 64M or Kubernetes's 16Gi."""
     found = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?([bkmgt]?)i?b?", text.strip().lower())
     return int(float(found[1]) * _UNITS[found[2]]) if found else None

@@ -1,4 +1,4 @@
-"""This folder's parsers, in their order."""
+"""The parsers of this folder, in order."""
 
 from nodetriage.parse.job import docker_inspect, hostfile, limits, live, nccl_conf, pod, recipe, script
 

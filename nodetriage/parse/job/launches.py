@@ -17,7 +17,7 @@ class Launches:
         self._taken: set[Hashable] = set()
 
     def add(self, job: Job, shell: Job | None) -> None:
-        """Unless it has only the settings of the shell that starts it, or a command inside it has taken its own."""
+        """Add a launch, unless it has only its shell's settings, or a command inside it already used its settings."""
         if shell and (_settings(job) == _settings(shell) or self.has_taken(job)):
             return
         job.is_launch = True
@@ -33,9 +33,9 @@ class Launches:
         return _settings(shell) in self._taken
 
     def jobs(self, shell: Job | None = None) -> list[Job]:
-        """The shell's own settings count by themselves only if no launch has taken them."""
+        """Return the launched jobs, and the shell's own settings if no launch has used them."""
         started = list(self._started.values())
-        # Hiding the GPUs from one step, beside others that use them, is meant.
+        # Hiding the GPUs from one step, while other steps use them, is intended.
         started = [job for job in started if not _is_cpu_step(job)] or started
         return [*started, shell] if shell and not self.has_taken(shell) else started
 

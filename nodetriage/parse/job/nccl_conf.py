@@ -16,7 +16,10 @@ _SHOWN = lazy(r"\b(?:cat|more|less|tee)\b[^|;]*nccl\.conf\b")
 
 
 def is_whole_file(document: Document) -> bool:
-    """Its content is that of printenv, so only its name tells that quotes and `export` are mistakes."""
+    """Whether this is nccl.conf.
+
+    It looks like printenv, so only its name shows that quotes and `export` are mistakes.
+    """
     return document.source.endswith("nccl.conf")
 
 

@@ -26,7 +26,7 @@ _OF_COMMANDS = lazy(r"command|cmd|script|entrypoint|^(?:run|args|setup)$", re.IG
 _SURE_NAME = lazy(r"(?:TORCH_)?[NH]CCL_[A-Z0-9_]+")
 _SETTING = lazy(r"([A-Z][A-Za-z0-9_]*)=(\S*|\"[^\"]*\"|'[^']*')")
 _TITLE_LINES = 2
-_FIELD = lazy(r"\{\w+\}")  # of Python's format
+_FIELD = lazy(r"\{\w+\}")  # a field of Python's str.format
 
 
 def _parse(document: Document, node: Node) -> bool:
@@ -39,7 +39,7 @@ def _parse(document: Document, node: Node) -> bool:
     except MalformedError:
         if any(line.strip() == "services:" for line in lines):
             raise
-        return False  # much that begins with `name:` is no YAML
+        return False  # much text that begins with `name:` is not YAML
     jobs, is_template = [], lines != document.lines
     for root in roots:
         if compose.is_compose(root):
@@ -56,7 +56,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _beside(roots: list[Tree], lines: list[str]) -> list[str]:
-    """A paste may have commands around its YAML."""
+    """Return the lines outside the YAML, since a paste may have commands around it."""
     rest = list(lines)
     for root in roots:
         last = max(tree.index for tree in root.walk())
@@ -66,7 +66,7 @@ def _beside(roots: list[Tree], lines: list[str]) -> list[str]:
 
 
 def _first_line(lines: list[str]) -> int | None:
-    """It begins the file, or follows a title, a prompt or a fence."""
+    """Find where the YAML starts: at the top of the file, or after a title, a prompt or a code fence."""
     may_begin, title_lines = True, 0
     for index, line in enumerate(lines):
         if may_begin and _START.match(line):
@@ -78,7 +78,7 @@ def _first_line(lines: list[str]) -> int | None:
 
 
 def _jobs(tree: Tree, key: str, seen: set[Tree]) -> Iterator[Job]:
-    """Each group of settings is a job, and so is each script. A pod's containers have a parser of their own."""
+    """Yield a job for each group of settings and each script. A pod's containers have their own parser."""
     if tree in seen or (key in ("containers", "initContainers") and isinstance(tree.value, list)):
         return
     seen.add(tree)
@@ -97,12 +97,12 @@ def _jobs(tree: Tree, key: str, seen: set[Tree]) -> Iterator[Job]:
 
 
 def _holds(key: str, name: str) -> bool:
-    """Elsewhere, nccl_ub or RANK is the program's own option."""
+    """Whether `key` holds environment variables. Elsewhere, nccl_ub or RANK is the program's own option."""
     return bool(_OF_SETTINGS.search(key)) and not name.islower()
 
 
 def _settings(tree: Tree) -> Iterator[tuple[str, Argument]]:
-    """A null only takes a chart's default away."""
+    """Yield a mapping's or a list's settings. A null only removes a chart's default, so it is skipped."""
     for name, item in tree.fields.items():
         if isinstance(item.value, str):
             yield name, Argument(item.text, item.quote)

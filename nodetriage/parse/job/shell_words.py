@@ -16,7 +16,7 @@ from nodetriage.parse.job.choices import UNKNOWN
 from nodetriage.parse.job.quoting import BLANK, closing
 
 _MAX_QUOTED_LINES = 1000
-_MAX_UNCLOSED = 20  # each costs a search through the lines below it
+_MAX_UNCLOSED = 20  # each unclosed quote costs a search through the lines below it
 _PROMPT = lazy(
     r"\s*(?:\([\w./-]+\) ?)?(?:[\w.-]+@[\w.-]+(?::[^#$]{0,200})? ?[#$]|\[[\w.-]+@[^\]]{0,200}\][#$]"
     r"|(?:ba)?sh-[\d.]+[#$]|\$|\++) "
@@ -34,12 +34,12 @@ _BLANK_LINES = lazy(r"\n\s*")
 
 class Word(Struct, frozen=True):
     raw: str
-    index: int  # of its line
+    index: int  # its line's index
 
 
 class HereDocument(Struct, frozen=True):
     lines: list[str]
-    index: int  # of its first line
+    index: int  # its first line's index
     is_literal: bool
 
 
@@ -55,7 +55,7 @@ def without_prompt(line: str) -> str:
 
 
 class Scanner:
-    """`is_script` says that every line is shell. Elsewhere a stray quote, as in prose, opens nothing."""
+    """Splits lines into commands. `is_script` means every line is shell; otherwise a stray quote opens nothing."""
 
     def __init__(self, lines: list[str], offset: int = 0, is_script: bool = False) -> None:
         self.lines, self.offset, self.is_script = list(map(without_prompt, lines)), offset, is_script
@@ -64,7 +64,10 @@ class Scanner:
         self.unclosed = 0
 
     def commands(self, index: int) -> tuple[list[Command], int]:
-        """Those of a line with its continuations, and the index after them. `(`, `)` and `;;` count as commands."""
+        """Return the commands of a line and its continuations, and the next index.
+
+        `(`, `)` and `;;` count as commands.
+        """
         text, at = self.text, self.starts[index]
         found, awaited = [Command([], "")], list[tuple[Command, str]]()
         while (at := self._past_gap(at)) < len(text):
@@ -97,7 +100,7 @@ class Scanner:
         return bisect_right(self.starts, position) - 1
 
     def _past_gap(self, at: int) -> int:
-        """Pasting often puts blank lines between continued ones."""
+        """Skip white space and line continuations. Pasting often puts blank lines between continued lines."""
         while gap := _GAP.match(self.text, at):
             at = gap.end()
             blank = gap[0].endswith("\\\n") and _BLANK_LINES.match(self.text, at)

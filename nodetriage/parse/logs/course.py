@@ -1,4 +1,4 @@
-"""Follows a job through its log, to tell the errors that it survived from those that stand."""
+"""Follows a job through its log, to separate the errors that it survived from those that still apply."""
 
 from nodetriage.facts.runs import Sighting
 from nodetriage.knowledge.signature import LEFTOVER
@@ -22,7 +22,7 @@ def _add(sightings: _Sightings, seen: Sighting) -> None:
 
 
 class Course:
-    """A survivable error stays open until its process gets further, or the run ends well or badly."""
+    """A job's progress. A survivable error stays open until its process gets further or the run ends."""
 
     def __init__(self) -> None:
         self._standing: _Sightings = {}
@@ -54,7 +54,7 @@ class Course:
             _add(self._open.setdefault(process if has_room else ("", ""), {}), seen)
 
     def _step(self, process: Process) -> None:
-        """One rank prints the steps for all, so they say nothing for a library that may have failed on another."""
+        """Close errors after a training step. One rank prints steps for all, so another's library error stays open."""
         still_open = self._open.get(process, {})
         for key, seen in list(still_open.items()):
             if seen.signature.stops_the_start or (seen.signature.role in LEFTOVER and not seen.emitter):

@@ -1,4 +1,4 @@
-"""Tells a program's output from a script, a source file or a manual that only holds an error's text."""
+"""Distinguishes a program's output from a script, source file or manual that merely contains an error's text."""
 
 import re
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from functools import cached_property
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document, Quote
 
-_REACH = 400  # characters of a line that are looked at
-_SAMPLE = 400  # lines that tell what kind of file it is
+_REACH = 400  # how many characters of a line are examined
+_SAMPLE = 400  # how many lines decide what kind of file it is
 _CODE_SHARE = 0.4
 _EXAMPLE_LINES = 12
 
@@ -16,7 +16,7 @@ _COMMENT = lazy(r"\s*(?:#+\s|//|/\*|\* {3})")
 _RANK_HEADER = lazy(r":\d{1,9}:\d{1,9} +\[-?\d{1,4}\] ")
 _DIAGNOSTIC = lazy(r"\w(?:Error|Warning): ")
 _LOG_LINE = lazy(r"[\[IWE]?(?:time=\W)?(?:\d{4}|\w{3} [ \d]\d)[\d/-]{0,6}[ T]\d\d:\d\d:\d\d|\[ *\d+\.\d{6}\] ")
-# What stands before the error's text, where that is an argument, a value or a label.
+# The text before an error's words, if those are an argument, a value or a label.
 _STATEMENT = lazy(
     r"""(?:^|[|;&$\#+]\ |\$\(|COMMAND=\S*/|\b(?:if|then|do|while|until|sudo|RUN)\ )
         \s*(?:!\ )?(?:z?[ef]?grep|rg|awk|sed|echo|printf)\s
@@ -53,7 +53,7 @@ _FENCE = lazy(r"\s*(?:```|~~~)")
 
 
 def _is_inline_example(line: str, position: int) -> bool:
-    """Inline code in a row of a help table, or that a sentence begins with and goes on to explain."""
+    """Whether this is inline code in a help table, or at the start of a sentence that explains it."""
     start, end = line.rfind("`", 0, position + 1), line.find("`", position)
     if line.count("`", 0, position) % 2 == 0 or end < 0:
         return False
@@ -66,7 +66,7 @@ class Mentions:
         self._lines = document.lines
 
     def at(self, index: int, position: int, only_by_shape: bool = False) -> bool:
-        """Whether the text at this place was written about, not printed. Any prose has words such as "failed"."""
+        """Whether the text here only mentions an error. Any prose has words such as "failed"."""
         if not self._document.pasted:
             return False
         line = self._lines[index]
@@ -92,14 +92,14 @@ class Mentions:
                 yield found, self._document.quote(index)
 
     def _is_output_in_comment(self, before: str) -> bool:
-        """A rank writes into a line of nccl-tests, and a report shows a command's output as a comment below it."""
+        """Whether a comment holds real output: a rank's message inside a line of nccl-tests, or a report's example."""
         if _RANK_HEADER.search(before):
             return not self._is_source
         return self._is_markdown and bool(_DIAGNOSTIC.search(before))
 
     @cached_property
     def _with_only_comments(self) -> set[str | None]:
-        """With no code beside them, they are output: notebooks and Java's crash reports mark each line so."""
+        """The hosts whose lines are all comments. Those are output: notebooks and Java's crash reports print `# `."""
         marked: dict[str | None, list[bool]] = {}
         for index, line in enumerate(self._lines[:_SAMPLE]):
             if line.strip() and not _LOG_LINE.match(line):
@@ -112,7 +112,7 @@ class Mentions:
 
     @cached_property
     def _is_configuration(self) -> bool:
-        """YAML that someone wrote. What a cluster or a tool prints as YAML has a key for what happened."""
+        """Whether this is hand-written YAML. YAML from a cluster or a tool has a key for the outcome."""
         if not all(_YAML_LINE.match(line) for line in self._lines) or any(map(_LOG_LINE.search, self._sample)):
             return False
         text = "\n".join(self._lines)
@@ -120,7 +120,7 @@ class Mentions:
 
     @cached_property
     def _is_dcgm_json(self) -> bool:
-        """As with its tables, its own parser tells a result from a remark that only sounds like an error."""
+        """Whether this is DCGM's JSON, whose own parser separates results from remarks that only sound like errors."""
         return any(map(_DCGM_JSON.search, self._lines[:_SAMPLE]))
 
     @cached_property
@@ -147,7 +147,7 @@ class Mentions:
 
     @cached_property
     def _in_blocks(self) -> set[int]:
-        """Here-documents, docstrings and block comments."""
+        """The lines inside here-documents, docstrings and block comments."""
         inside, end = set(), None
         for index, line in enumerate(self._lines):
             if end:
@@ -160,7 +160,7 @@ class Mentions:
 
     @cached_property
     def _in_examples(self) -> set[int]:
-        """The paragraph or code block after a sentence such as "you may see:"."""
+        """The lines of a paragraph or code block that follows a sentence such as "you may see:"."""
         inside = set()
         for index, line in enumerate(self._lines):
             if line.endswith(":") and _SUPPOSING.search(line[-_REACH:]):

@@ -1,4 +1,4 @@
-"""A restart ends a fault only if it is the same host's, and came later. This says why a saved log leaves that open."""
+"""Finds reasons to doubt that a restart in a saved log ended a fault: it must be on the same host, and later."""
 
 from bisect import bisect_left, bisect_right
 from functools import cached_property
@@ -11,7 +11,7 @@ from nodetriage.facts.log_time import MONTHS, STAMPED, SYSLOG, steps_in
 from nodetriage.parse.logs.hit import Hit
 from nodetriage.parse.logs.reader import BOOT_GOES_ON
 
-# What ends the part of a line that the kernel did not write.
+# The end of a line's header, which is the part that the kernel did not write.
 _HEADER_END = lazy(r"Linux version \d|NVRM:|\bkernel: |\[ *\d+\.\d{6}\]|nodetriage: reset|GPU reset executed")
 _TIME = lazy(r"\d{4}[-/]\d\d[-/]\d\d[T ]?|\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?|\[\w{3} ?\d+ ")
 _LABEL = lazy(r"(?<![\w./-])(?:\d{1,3}(?:\.\d{1,3}){3}|[\w./-]*[A-Za-z][\w./-]*)")
@@ -38,7 +38,7 @@ _REACH = 300
 
 
 def are_one_host(first: str, second: str) -> bool:
-    """With its domain or without."""
+    """Whether two names are the same host, with or without its domain."""
     shorter, longer = sorted((first.lower(), second.lower()), key=len)
     return longer == shorter or longer.startswith(f"{shorter}.")
 
@@ -49,7 +49,7 @@ def _labels_in(text: str) -> set[str]:
 
 
 def _zone(line: str) -> int | None:
-    """In seconds east of Greenwich."""
+    """Return a line's time zone in seconds east of UTC."""
     if not (found := _ZONE.search(line, 0, 80)):
         return None
     return int(found[1] + found[2]) * 3600 + int(found[1] + found[3]) * 60 if found[1] else 0
@@ -66,7 +66,10 @@ class Proof:
         self._hosts: dict[Quote, str | None] = {}
 
     def doubt(self, restart: Hit, fault: Hit, has_one_before: bool) -> str | None:
-        """`has_one_before` says that a restart stands on the fault's other side too, so that the order is no matter."""
+        """Return why the restart may not have ended the fault, or None.
+
+        `has_one_before` means that there is a restart on the fault's other side too, so that the order does not matter.
+        """
         if not self._document.pasted:
             return None
         why = self._about_the_host(restart, fault) or self._about_zones(restart, fault)
@@ -78,7 +81,7 @@ class Proof:
         )
 
     def host(self, quote: Quote) -> str | None:
-        """As syslog names it. A boot's first lines may come before the name is set."""
+        """Return a line's host according to syslog. A boot's first lines may come before the name is set."""
         if quote not in self._hosts:
             index = self._document.index_of(quote)
             found = SYSLOG.match(self._document.lines[index])
@@ -95,7 +98,9 @@ class Proof:
         return [(self._whole.line_number(at), each[1]) for at, each in found if each and each[1] not in _NAMELESS]
 
     def is_a_change_of_host(self, quote: Quote) -> bool:
-        """In a journal of several hosts, journalctl also prints its mark of a boot wherever the host changes."""
+        """Whether this boot mark only shows a change of host, which journalctl also marks in a journal of several
+        hosts.
+        """
         if not (self._document.pasted and quote.text.startswith(_MARKER)):
             return False
         at = bisect_right(self._names, quote.line, key=lambda each: each[0])
@@ -103,7 +108,7 @@ class Proof:
         if len(around) == 2 and not are_one_host(around[0][1], around[1][1]):
             return True
         index = self._whole.index_of(quote)
-        # Between two marks, grep has dropped the lines that tell whose they are.
+        # Between two adjacent marks, grep has dropped the lines that name the host.
         beside = self._whole.lines[max(0, index - 1) : index] + self._whole.lines[index + 1 : index + 2]
         return any(line.startswith(_MARKER) for line in beside) and self._has_several_hosts
 
@@ -133,7 +138,7 @@ class Proof:
         return None
 
     def _is_under_another_heading(self, restart: Hit, fault: Hit) -> bool:
-        """As where someone pasted the logs of a bad node and of a good one."""
+        """Whether a heading separates the restart from the fault, as when logs of a bad and a good node are pasted."""
         falls = restart.uptime is not None and restart.uptime < (fault.uptime or 0)
         if not (falls or restart.event.kind in ("boot", "driver-loaded")) or not STAMPED.match(fault.event.quote.text):
             return False
@@ -143,7 +148,7 @@ class Proof:
 
     @cached_property
     def _other_text(self) -> tuple[list[int], list[int]]:
-        """The lines that are not the log's, and those of them that speak of a restart or show the same terminal."""
+        """The lines that are not log lines, and those among them that mention a restart or show the same terminal."""
         document = self._document
         lines = enumerate(document.lines)
         other = {document.line_number(at): line for at, line in lines if not STAMPED.match(line)}
@@ -153,7 +158,7 @@ class Proof:
         return [at for at, line in other.items() if not _OF_THE_LOG.match(line)], ties
 
     def _labels_of(self, quote: Quote) -> set[str] | None:
-        """The words before the message, whatever put them there. None if it is not known where the message begins."""
+        """Return the words in a line's header, or None if it is not known where the message begins."""
         if quote not in self._labels:
             line = self._whole.original(quote)[:_REACH]
             end = _HEADER_END.search(line)
@@ -162,7 +167,7 @@ class Proof:
 
     @cached_property
     def _identities(self) -> list[tuple[int, str | None, str]]:
-        """Each with its line, and with what it is of: a PCI address, or None for the host."""
+        """The GPU UUIDs and host names in the log: line number, PCI address (None for a host name), and value."""
         events = (hit.event for hit in self._hits if hit.event.kind == "gpu-identity")
         named = [(quote.line, None, found[1]) for found, quote in self._document.matches(_SETS_THE_NAME)]
         return [*named, *((event.quote.line, event.device, event.fields["uuid"]) for event in events)]
@@ -174,7 +179,10 @@ class Proof:
         return any(before[of] != after[of] for of in before.keys() & after.keys())
 
     def _about_zones(self, restart: Hit, fault: Hit) -> str | None:
-        """Events are sorted by their local time, which goes back when summer time ends."""
+        """Doubt a restart that only seems later.
+
+        Events are sorted by local time, which goes back when summer time ends.
+        """
         first, second = _zone(fault.event.quote.text), _zone(restart.event.quote.text)
         if first is None or second is None or not (restart.wall and fault.wall):
             return None
@@ -198,12 +206,12 @@ class Proof:
 
     @cached_property
     def _reboots(self) -> list[int]:
-        """The lines where someone typed the command."""
+        """The lines on which someone typed a reboot command."""
         return [quote.line for _, quote in self._document.matches(_REBOOT_COMMAND)]
 
     @cached_property
     def _has_a_direction(self) -> bool:
-        """Whether anything shows in which order the lines stand: their times, or how a boot goes on."""
+        """Whether anything shows the order of the lines: their times, or the sequence of a boot."""
         lines = self._document.lines
         rises, falls = steps_in([self._whole.original(self._document.quote(at)) for at in range(len(lines))])
         if rises or falls > 1:

@@ -15,7 +15,7 @@ from nodetriage.facts.imex import SETUP_KEY, STATUS_KEY, ImexDomain, ImexLink, I
 from nodetriage.facts.node import Node
 from nodetriage.parse.parser import Parser
 
-# The node that was asked has stars around its address. Under `-n`, so has each value that changed.
+# The queried node has stars around its address. With `-n`, so has each value that changed.
 _NODE = lazy(r"\s*Node\s+#(\d{1,4})\s+([-*])\s+(\S{1,253})\s+(?:\*\s+)?-\s+[*!]*([A-Z][A-Z_]*(?: [A-Z_]{2,})*)\b(.*)")
 _VERSION = lazy(r"Version:\s*\*?(\w[\w.]*)")
 _HOST = lazy(r"Hostname:\s*(\w[\w.-]*)(?![\w./-])")
@@ -37,7 +37,7 @@ _CELLS: dict[str, LinkState] = {
 
 
 def _parse_text(document: Document, node: Node) -> bool:
-    """Of several answers, the last counts."""
+    """Read the text form. With several answers, the last counts."""
     domain, columns = ImexDomain(), list[int]()
     for index, line in enumerate(document.lines):
         if found := _NODE.match(line):
@@ -101,7 +101,7 @@ class _Answer(Struct):
 
 
 def _link_state(word: str) -> LinkState:
-    """Only CONNECTED is known from samples. Any other word still means that the two are not connected."""
+    """Classify a link. Samples show only CONNECTED, but any other word still means that the link is not up."""
     return "connected" if word == "CONNECTED" else "pending"
 
 

@@ -1,4 +1,4 @@
-"""Recorded NVML calls: one JSON object a line, for the system (`nvml`) or one GPU (`nvml GPU3`)."""
+"""Reads recorded NVML calls into facts, for the system (`nvml`) or one GPU (`nvml GPU3`)."""
 
 from nodetriage.base.language import tr
 from nodetriage.base.text import one_line

@@ -1,4 +1,4 @@
-"""What nvidia-smi prints in place of an answer, and modprobe's refusals, as the driver's state."""
+"""Reads nvidia-smi's error messages, and modprobe's refusals, as the driver's state."""
 
 from typing import cast
 

@@ -90,7 +90,7 @@ def _parse_link_status(document: Document, node: Node) -> bool:
             report = _link_report(block, document, blocks)
             if block.line(_REFUSED_FOR_MIG):
                 gpu.mig = True
-            # Of two pastes for one GPU, a healthy one must not hide the other's fault.
+            # If one GPU is pasted twice, a healthy paste must not hide the other's fault.
             if gpu.nvlink is None or (document.pasted and (report.inactive or report.all_inactive)):
                 gpu.nvlink = report
     return found
@@ -104,7 +104,7 @@ def _link_report(block: Block, document: Document, blocks: list[Block]) -> LinkR
             active = (link[3] or "").lower() != "inactive"
             report.links[int(link[1])] = NvLink(int(link[1]), active, quote, decimal(link[2]))
     if document.pasted:
-        # A short list is only believed in the middle of an output in which another GPU lists more.
+        # A short list is trusted only in the middle of an output in which another GPU lists more links.
         longest = max(sum(bool(_LINK.match(quote.text)) for quote in other.body) for other in blocks)
         believable = not block.at_end and bool(report.active) and len(report.links) < longest
         report.complete = bool(report.all_inactive) or (believable and not block.line(_ELISION))

@@ -1,4 +1,4 @@
-"""Neither a Flight Recorder dump nor a stack says whose it is. Only its file's name does."""
+"""Finds the rank in a file's name, since neither a Flight Recorder dump nor a stack names its rank."""
 
 from nodetriage.base.patterns import lazy
 
@@ -9,7 +9,7 @@ _ENDING = lazy(
 
 
 def rank_in(path: str, *, bare: bool = True) -> int | None:
-    """The number after `rank`, or with `bare` the one that ends the name, as PyTorch writes it."""
+    """Return the number after `rank` or, with `bare`, the number that ends the name, as PyTorch writes it."""
     name = path.rpartition("/")[2]
     numbers = _NAMED.findall(name) or _ENDING.findall(name) * bare or _NAMED.findall(path)
     return int(numbers[-1]) if numbers else None

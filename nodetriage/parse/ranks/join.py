@@ -1,4 +1,4 @@
-"""Makes one table of what the parsers found on each node, since a job's ranks belong to no single machine."""
+"""Merges the ranks found on each node into one table, since a job's ranks belong to no single machine."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ _LINES_OF_A_LARGE_JOB = 10_000
 
 
 def without_repeats(files: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """What the parsers need to read, and the files that only repeat what other ranks printed."""
+    """Return the documents that the parsers must read, and the files that only repeat what other ranks printed."""
     logs = [file for file in files if any(mark in file.observation.text for mark in _OF_RANKS)]
     if sum(len(file.lines) for file in logs) < _LINES_OF_A_LARGE_JOB:
         return list(files), []
@@ -31,7 +31,7 @@ def without_repeats(files: Sequence[Document]) -> tuple[list[Document], list[Doc
 
 
 def join_ranks(nodes: Sequence[Node], files: Sequence[Document]) -> None:
-    """Afterwards every node holds the same table."""
+    """Build the job's table of ranks, and give the same table to every node."""
     table = nodes[0].runs.ranks
     for node in nodes[1:]:
         _merged(table, node.runs.ranks)
@@ -58,7 +58,7 @@ def _read_logs(node: Node, files: Sequence[Document]) -> None:
 
 
 def _count_nodes(nodes: Sequence[Node]) -> None:
-    """NCCL's log may have been read as a sample, which shows only some of the hosts."""
+    """Correct the node count of NCCL's log, which may have been read as a sample that shows only some hosts."""
     table = nodes[0].runs.ranks
     hosts = len({rank.host for rank in table.ranks.values() if rank.host})
     for log in (log for node in nodes for log in node.runs.nccl_logs):
@@ -67,7 +67,7 @@ def _count_nodes(nodes: Sequence[Node]) -> None:
 
 
 def _merged(known: Any, other: Any) -> Any:
-    """What is known stays, and the other fills its gaps."""
+    """Merge two values, keeping `known` and filling its gaps from `other`."""
     if isinstance(known, dict):
         for key, value in other.items():
             known[key] = _merged(known[key], value) if key in known else value

@@ -1,4 +1,4 @@
-"""Our own listing of a running job's ranks: lines of a kind and its fields, of which only the last may hold spaces."""
+"""Our own listing of a running job's ranks. Each line is a kind and its fields; only the last may hold spaces."""
 
 from nodetriage.base.errors import MalformedError
 from nodetriage.base.patterns import lazy

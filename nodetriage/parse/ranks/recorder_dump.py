@@ -14,7 +14,7 @@ from nodetriage.base.patterns import lazy
 from nodetriage.facts.ranks import DEFAULT_GROUP
 from nodetriage.parse.ranks.recorder_summary import MAX_RANKS, Call, Group, Summary, spans_of
 
-_KEPT = 4  # of a group's last finished calls, and of its first pending ones
+_KEPT = 4  # how many of a group's last finished calls, and of its first pending calls, are kept
 _KEPT_EXCHANGES = 32
 _MAX_ENTRIES = 10**6  # a small pickle can hold one entry any number of times
 _MAX_TENSORS = 1000
@@ -58,11 +58,11 @@ class Dump(Struct):
     nccl_version: _Name = ""
     entries: list[_Entry] = []
     pg_config: dict[_Name, _Config] = {}
-    pg_status: dict[_Name, _Status] = {}  # by the rank's own count of its groups
+    pg_status: dict[_Name, _Status] = {}  # keyed by the rank's own numbering of its groups
 
 
 def decode(content: Any) -> Dump:
-    """From the bytes of JSON, or from what a pickle held. JSON gives some numbers as text."""
+    """Decode a dump from JSON bytes or from a pickle's content. JSON gives some numbers as text."""
     try:
         if isinstance(content, bytes):
             return msgspec.json.decode(content, type=Dump, strict=False)
@@ -172,7 +172,7 @@ def _spans_in(text: str) -> str:
 
 
 def _add_counters(dump: Dump, groups: dict[str, Group], rank: int | None) -> None:
-    """For groups without entries: a dump may hold only the unfinished ones, and its buffer wraps."""
+    """Add counters for groups without entries: a dump may hold only unfinished entries, and its buffer wraps."""
     known = {str(entry.pg_id): entry.process_group[0] for entry in dump.entries}
     # The rank's own numbers and the job's names both count up as groups are made.
     own, names = (

@@ -47,7 +47,7 @@ def parse(document: Document, node: Node) -> bool:
 
 
 def _before_the_stop(output: Document) -> Document:
-    """MPICH's launcher reports our own signal at the timeout as a crash."""
+    """Cut off the crash report that MPICH's launcher prints for our own signal at the timeout."""
     if output.observation.status is not Status.TIMED_OUT:
         return output
     end = next((at for at, line in enumerate(output.lines) if "BAD TERMINATION OF ONE OF YOUR" in line), None)
@@ -70,9 +70,9 @@ def _why_not_run(output: Document) -> str | None:
 
 
 def _timed(row: PerftestRow, seconds: int) -> PerftestRow:
-    """Where perftest cannot calibrate its clock, it prints 0 Gb/s or inf us, but its count of messages still holds.
+    """Recompute a row from its message count if perftest could not calibrate its clock and printed 0 Gb/s or inf us.
 
-    It counts for the run's time less a quarter at each end.
+    perftest counts during the run's time, less a quarter at each end.
     """
     window = seconds - 2 * (seconds // 4)
     if row.iterations and row.bandwidth == 0:
@@ -83,7 +83,7 @@ def _timed(row: PerftestRow, seconds: int) -> PerftestRow:
 
 
 def _read(output: Document, outcome: Outcome, load: Load, node: Node) -> None:
-    """Rails and pairs are judged together, so their tables stay out of the node's own."""
+    """Parse one output. Rails and pairs are judged together, so their tables stay out of the node's own runs."""
     apart = Node(node.capture)
     readers: tuple[Callable[[Document, Node], bool], ...] = ()
     match outcome.purpose.role:

@@ -30,13 +30,16 @@ _PLAIN_COLUMNS = ("time", "algbw", "busbw", "error")
 
 
 def _adds_up(size: int, values: list[str]) -> bool:
-    """Guards against numbers of another row or program. Only from above, since -C prints the shorter CPU time."""
+    """Reject numbers from another row or program.
+
+    Check only the upper bandwidth bound, because `-C` reports CPU time.
+    """
     microseconds, bandwidth = float(values[0]), float(values[1])
     return microseconds > 0 and bandwidth <= 2 * size / microseconds / 1000 + 0.01
 
 
 def add_row(run: CollectiveRun, row: CollectiveRow, unchecked: list[bool]) -> None:
-    """`unchecked` says, out of place and in place, whether the result was left unverified."""
+    """Add a row. `unchecked` says whether its out-of-place and in-place results were left unverified."""
     known = run.rows.get(row.size)
     if row.bus_bandwidth > known.bus_bandwidth if known else len(run.rows) < _MAX_ROWS:
         run.rows[row.size] = row
@@ -51,7 +54,7 @@ class _Tables:
     def __init__(self) -> None:
         self.runs: list[CollectiveRun] = []
         self._run: CollectiveRun | None = None
-        self._named: str | None = None  # by a command or a title above the table
+        self._named: str | None = None  # the collective that a command or a title above the table names
         self._columns: tuple[str, ...] = _PLAIN_COLUMNS
         self._row: int | None = None  # the size of a row whose values are still to come
         self._has_header = False
@@ -99,7 +102,7 @@ class _Tables:
         size = self._row
         values = words[: next((at for at, word in enumerate(words) if not _VALUE.fullmatch(word)), None)]
         width = len(self._columns)
-        # Most tables have a root column, which only the count of values gives away when the header is missing.
+        # Most tables have a root column. Without the header, only the number of values reveals it.
         if values and (values[0] == "-1" or (len(values) % width == 1 and values[0].isdigit())):
             values = values[1:]
         halves = [values[at : at + width] for at in (0, width) if len(values) >= at + width]

@@ -12,11 +12,11 @@ _ANY_WORD = lazy("|".join(word.replace("(", r"\(").replace(")", r"\)") for word 
 _TASK = lazy(r" *\d{1,7}: |\[default\d{1,3}\]")
 _TRAINS = lazy(r"(?i)train|epoch|loss")
 _DOES_NOT_TRAIN = lazy(r"(?i)eval|valid|test|predict|generat|sampl|load|sav|sanity|token|map\b")
-_TRAINER_LOG = "{'loss': "  # of Hugging Face's Trainer, whose bar has no title
+_TRAINER_LOG = "{'loss': "  # printed by Hugging Face's Trainer, whose bar has no title
 
 
 def _is_training(step: StepLine, line: str, has_trainer: bool) -> bool:
-    """Bars also count files, shards and prompts, which need not take equally long."""
+    """Whether a progress bar counts training steps. Bars also count files, shards and prompts, which vary in length."""
     title = step.bar or ""
     if _DOES_NOT_TRAIN.search(title):
         return False
@@ -38,7 +38,7 @@ def parse(document: Document, node: Node) -> bool:
     for index, bare in enumerate(document.lines):
         if not _ANY_WORD.search(bare):
             continue
-        line = whole.original(quote := document.quote(index))  # with the prefix that tells whose it is
+        line = whole.original(quote := document.quote(index))  # with the prefix that identifies its process
         if START in line:
             current.clear()
         if not (step := step_in(line)) or (step.bar is not None and not _is_training(step, line, has_trainer)):

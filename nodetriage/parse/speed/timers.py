@@ -11,7 +11,8 @@ from nodetriage.parse.speed.step_lines import NUMBER, START
 # The other timers hold waits for peers, or run on some ranks only.
 _OWN_WORK = ("forward-compute", "backward-compute")
 _HEADING = "times across ranks (ms):"
-_LABEL = r"(?:\S{1,60}:|.{1,120}:(?=  ))? +"  # the journal's, or a launcher's that too few lines have to be taken off
+# A prefix from the journal, or from a launcher if too few lines had it for it to be stripped.
+_LABEL = r"(?:\S{1,60}:|.{1,120}:(?=  ))? +"
 _NAME = lazy(rf"{_LABEL}([a-z][a-z0-9-]{{1,60}}):$")
 _ROW = lazy(rf"{_LABEL}rank +(\d{{1,7}}): ({NUMBER})$")
 _STAGES = lazy(r"pipeline(?:-model-parallel size:| model parallel with size|_model_parallel_size \.+) (\d{1,4})\b")
@@ -25,7 +26,7 @@ _SCORE = lazy(rf"Rank=(\d{{1,7}}) Node=([\w.-]{{1,253}}) Score=({NUMBER})")
 
 
 def _read_timers(document: Document, speed: Speed) -> None:
-    """Other ranks' lines may stand between the rows."""
+    """Read Megatron-LM's timers. Other ranks' lines may come between the rows."""
     is_open, timer = False, None
     for index, line in enumerate(document.lines):
         if line.endswith(_HEADING):

@@ -1,11 +1,11 @@
-"""What in an output tells one machine from another."""
+"""Finds the identifiers and settings in an output that distinguish one machine from another."""
 
 from collections.abc import Iterator
 
 from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import accelerators
 
-# By itself each is about one machine, although it shows no device. Within a job's log, it stays with the job.
+# Each of these is about one machine, although it shows no device. Inside a job's log, it stays with the job.
 _OF_A_MACHINE = {"npu-smi-error", "npu-smi-vnpu-settings", "docker-runtimes", "containerd-runtimes"}
 
 Marks = dict[tuple[str, object], object]
@@ -45,7 +45,10 @@ def is_about_a_machine(node: Node) -> bool:
 
 
 def identity_of(node: Node) -> Iterator[tuple[tuple[str, object], object]]:
-    """What no two machines share, and no one machine has twice. An index means another GPU inside a container."""
+    """Yield identifiers that distinguish machines, such as GPU UUIDs.
+
+    Each key has one value per machine. An index alone is no key, since it means another GPU inside a container.
+    """
     for device in (each for each in accelerators(node) if each.bus_id):
         yield from [(("uuid at", device.bus_id), device.uuid)] * bool(device.uuid)
         yield from ((("serial at", device.bus_id), serial) for serial in device.other_serials[:1])
@@ -57,7 +60,7 @@ def identity_of(node: Node) -> Iterator[tuple[tuple[str, object], object]]:
     for port in node.rdma_ports:
         yield from [(("guid", port.label), port.system_guid)] * bool(port.system_guid)
         yield from ((("address", port.label), address) for address in port.addresses[:1])
-        # A link-local GID is made of the port's MAC address, so a pod on the host's network is no clone of it.
+        # A link-local GID comes from the port's MAC address, so a pod on the host's network is not taken for a clone.
         local = next((gid.value for gid in port.gids.values() if gid.value.startswith("fe80") and gid.netdev), None)
         yield from ((("address and guid", port.label), (address, local)) for address in port.addresses[:1] if local)
     # Only the overview has the memory size, which tells an A3 from a 910.

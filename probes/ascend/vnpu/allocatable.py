@@ -50,6 +50,7 @@ MANAGED = Code(
     explanation="The node then advertises AI cores or shares of a chip, so its resources do not mirror the vNPUs that "
     "exist at the moment.",
     advice="No action is needed. Do not create vNPUs by hand on such a node.",
+    needs_no_action=True,
     source="Ascend/mind-cluster, dynamic vNPU guide; Project-HAMi/ascend-device-plugin",
     severity="info",
     owner="node-software",
@@ -61,7 +62,7 @@ def check(node: Node) -> Iterator[Result]:
     yield from unread(node)
     if not cluster.nodes:
         yield nothing_to_judge(node, tr("Kubernetes node with NPUs"))
-    # A node that is shown twice is judged as it was shown last.
+    # If a node is shown twice, the later output counts.
     for shown in {each.name or id(each): each for each in cluster.nodes}.values():
         if not shown.reporting:
             yield Unreadable(

@@ -1,4 +1,4 @@
-"""Which chips does the device plugin hold for faulty?"""
+"""Which chips does the device plugin consider faulty?"""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from nodetriage.probes.ascend.vnpu.scope import nothing_to_judge, unread, was_li
 from nodetriage.probes.ascend.wording import on_node
 
 _SOURCE = "Ascend/mind-cluster, the device plugin's API reference and its isHealthy"
-# The other levels ask for a retry, a restart or a reset, which may cure the chip.
+# The other levels ask for a retry, a restart or a reset, which may fix the chip.
 _ISOLATING = {"SeparateNPU", "ManuallySeparateNPU"}
 _HARMLESS = {"NotHandleFault", "NormalNPU"}
 
@@ -94,6 +94,7 @@ def _findings(info: DeviceInfo) -> Iterator[Finding]:
                 [info.quote],
                 detail=tr("Its handling level is {levels}.", levels=series(sorted(levels))) if levels else "",
                 advice=tr("No action is needed.") if harmless and not isolated else None,
+                needs_no_action=bool(harmless) and not isolated,
                 severity="critical" if isolated else "info" if harmless else "warning",
                 drain=isolated,
             )

@@ -31,7 +31,7 @@ _PAIR = lazy(r"([\w./-]+)=([\w.-]*)")
 
 def _parse(document: Document, node: Node) -> bool:
     cluster, root = node.kubernetes, outline(document)
-    # What the YAML parser has read is not read again.
+    # Skip what the YAML parser has already read.
     has_nodes = any(each.quote.source == document.source for each in cluster.nodes)
     has_workloads = any(each.quote.source == document.source for each in cluster.workloads)
     nodes: list[ClusterNode] = []
@@ -51,13 +51,13 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _descriptions(root: Entry) -> Iterator[Entry]:
-    """Each starts at its `Name:`, and the first may have lost that."""
+    """Yield each object's description. It starts at `Name:`, which the first may have lost."""
     current = Entry("", "", root.quote)
     for entry in root.below:
         if entry.key == "Name" or (entry.key == "apiVersion" and current.below):
             yield current
             current = Entry("", "", entry.quote)
-        if entry.key != "containers":  # which is YAML's, and must not pass for a description
+        if entry.key != "containers":  # `containers` is a YAML key, and must not be taken for a description
             current.below.append(entry)
         else:
             current.below.append(Entry("spec", "", entry.quote, [entry]))
@@ -98,7 +98,7 @@ def _nodes(described: Entry, also_yaml: bool) -> list[ClusterNode]:
 
 
 def _grepped(document: Document, root: Entry) -> list[ClusterNode]:
-    """`describe node | grep huawei.com` leaves capacity, then allocatable, of one node at best."""
+    """Read `describe node | grep huawei.com`, which leaves capacity and then allocatable, usable for one node only."""
     rows: dict[str, list[Value]] = {}
     for entry in root.walk():
         if is_npu(entry.key) and entry.value.isdecimal() and '"' not in entry.quote.text:
@@ -167,7 +167,7 @@ def _pod_status(described: Entry, pod: Workload) -> None:
 
 
 def _warnings(described: Entry) -> Iterator[tuple[str, str, Value]]:
-    """The reason, the pod if it is named, and the message."""
+    """Yield each warning event's reason, its pod if named, and its message."""
     for entry in described.walk():
         if found := _EVENT.search(entry.line):
             before = _BEFORE_MESSAGE.match(found[2])

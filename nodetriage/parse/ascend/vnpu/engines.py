@@ -47,7 +47,7 @@ def _parse_docker(document: Document, node: Node) -> bool:
 
 
 def _parse_containerd(document: Document, node: Node) -> bool:
-    settings: dict[tuple[str, str], Value] = {}  # by the runtime whose table holds it, and its key
+    settings: dict[tuple[str, str], Value] = {}  # by (runtime, key)
     runtime = ""
     for index, line in enumerate(document.lines):
         if line.lstrip().startswith("["):

@@ -26,7 +26,7 @@ def starts_plugin(command: str) -> bool:
 
 
 def read_flags(words: list[tuple[str, Quote]]) -> PluginFlags | None:
-    """None if a script or the image starts the plugin, with flags that are not shown."""
+    """Read the plugin's flags. Return None if a script or the image starts it, so that its flags are not shown."""
     command = " ".join(text for text, _ in words)
     if not (FLAG.search(command) or starts_plugin(command)):
         return None

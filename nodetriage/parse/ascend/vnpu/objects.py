@@ -23,13 +23,13 @@ ADMISSION_ERROR = "UnexpectedAdmissionError"
 
 
 def objects_in(document: Document) -> Iterator[Tree]:
-    """The items of lists too."""
+    """Yield each object, including the items of lists."""
     for root in trees(document, past_elisions=True):
         yield from (*root, *root["items"]) or (root,)
 
 
 def readable_objects(document: Document) -> list[Tree]:
-    """Those before a syntax error, for parsers that can fall back on plain lines."""
+    """Return the objects before any syntax error, for parsers that can fall back on plain lines."""
     found: list[Tree] = []
     try:
         for tree in objects_in(document):
@@ -95,7 +95,7 @@ def _event(tree: Tree) -> list[Workload]:
 
 
 def from_event(pod: str, reason: str, message: Value) -> list[Workload]:
-    """An event alone says nothing of the pod's requests, so it counts only if its message names an NPU."""
+    """Make a pod from an event. An event shows no requests, so it counts only if its message names an NPU."""
     if not _NAMES_NPU.search(message.text):
         return []
     if reason == "FailedScheduling":
@@ -104,7 +104,7 @@ def from_event(pod: str, reason: str, message: Value) -> list[Workload]:
 
 
 def _pod_specs(root: Tree) -> Iterator[list[Tree]]:
-    """The way down to each, since a custom resource may keep its replicas and scheduler at any level."""
+    """Yield the path to each pod spec, since a custom resource may keep its replicas and scheduler at any level."""
     seen, waiting = set(), [[root]]
     while waiting:
         path = waiting.pop()

@@ -1,4 +1,4 @@
-"""What launchers say of the ranks that ended: torchrun's summary, and the last words of srun and mpirun."""
+"""What launchers say about ranks that ended: torchrun's summary, and the final messages of srun and mpirun."""
 
 from msgspec import Struct
 
@@ -21,21 +21,21 @@ class Exit(Struct, eq=False):
     local_rank: int | None = None
     pid: int | None = None
     time: WallTime | None = None
-    is_first: bool = False  # as far as its launcher saw, and torchrun sees only its own host
+    is_first: bool = False  # the first failure that its launcher saw; torchrun sees only its own host
     is_a_task: bool = False  # the number is the launcher's, and may not be a rank
 
 
 class ExitReader:
-    """Of one launcher's output."""
+    """Reads the exits in one launcher's output."""
 
     def __init__(self, exits: list[Exit]) -> None:
         self._exits = exits
         self._stopped: set[int] = set()
         self._is_root_cause = False
-        self.entry: Exit | None = None  # that of the summary which is being read; a traceback may follow in it
+        self.entry: Exit | None = None  # the summary entry being read, which may go on with a traceback
 
     def read(self, index: int, text: str) -> bool:
-        """Whether the line was the launcher's."""
+        """Read one line, and return whether it came from the launcher."""
         if found := _FIELD.match(text):
             self._field(index, *found.groups())
         elif "Root Cause (first observed failure)" in text:
@@ -49,7 +49,7 @@ class ExitReader:
         elif "process rank" in text and (found := _MPIRUN.search(text)):
             self._exits.append(Exit(index, int(found[1]), -int(found[3]), found[2], is_first=True, is_a_task=True))
         else:
-            return "traceback : Signal " in text  # it says no more than the exit code, also of ranks that were stopped
+            return "traceback : Signal " in text  # this only repeats the exit code, even for ranks that were stopped
         return True
 
     def _field(self, index: int, name: str, value: str, number: str | None) -> None:

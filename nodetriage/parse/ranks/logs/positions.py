@@ -1,4 +1,4 @@
-"""How far each rank came in each process group, by the watchdog's lines."""
+"""Finds how far each rank got in each process group, from the watchdog's lines."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ from nodetriage.parse.ranks.logs.watchdog import Progress, Timeout
 
 # Batched sends and receives are logged as COALESCED. They have a count of their own.
 _P2P = ("SEND", "RECV", "RECVANYSOURCE", "COALESCED")
-# In the others, such as all-to-all, ranks may rightly differ in size.
+# In other collectives, such as all-to-all, ranks may legitimately differ in size.
 _OF_ONE_SIZE = ("ALLREDUCE", "BROADCAST", "REDUCE", "_ALLGATHER_BASE", "_REDUCE_SCATTER_BASE")
 
 _Timeouts = dict[int, list[tuple[Timeout, Quote]]]
@@ -22,7 +22,7 @@ def fill_positions(table: RankTable, logs: Sequence[Log], who: Identities) -> No
     timeouts, groups = _gathered(table, logs, who)
     if any(rank.positions for rank in table.ranks.values()):
         _confirm_dumps(table, timeouts)
-        return  # dumps tell more, and count and name the calls differently
+        return  # dumps say more, and count and name the calls differently
     if _shows_two_runs(timeouts):
         return
     for name, reports in groups.items():
@@ -54,7 +54,7 @@ def _confirm_dumps(table: RankTable, timeouts: _Timeouts) -> None:
 
 
 def _unknown_group(number: int) -> str:
-    """The rank waits, but the log does not tell with whom."""
+    """Name a group for a rank that waits, when the log does not say with whom."""
     return f"unknown to rank {number}"
 
 
@@ -86,7 +86,7 @@ def _shows_two_runs(timeouts: _Timeouts) -> bool:
 
 
 def _are_of_all_ranks(left: dict[int, tuple[Timeout, Quote]], others: int, size: int) -> bool:
-    """A timeout's own line does not name its group."""
+    """Whether these timeouts belong to the group of all ranks. A timeout's own line does not name its group."""
     return 2 * (len(left) + others) >= size and all(call.group_rank == number for number, (call, _) in left.items())
 
 
@@ -96,7 +96,7 @@ def _call(timeout: Timeout, quote: Quote) -> Collective:
 
 
 def _position(progress: Progress, quote: Quote, timeouts: list[tuple[Timeout, Quote]]) -> Position:
-    """Takes its own timeouts off the list."""
+    """Build a rank's position in one group, and remove that group's timeouts from `timeouts`."""
     position = Position(quote, progress.enqueued, progress.completed)
     own = [each for each in timeouts if each[0].group_rank == progress.group_rank]
     own = [each for each in own if progress.completed < (each[0].sequence or 0) <= progress.enqueued] or [
@@ -110,7 +110,7 @@ def _position(progress: Progress, quote: Quote, timeouts: list[tuple[Timeout, Qu
 
 
 def _members(name: str, reports: dict[int, tuple[Progress, Quote]], table: RankTable, who: Identities) -> list[int]:
-    """Those of the one communicator in which every reporter has the place that it has in the group."""
+    """Return a group's members: those of the only communicator in which every reporting rank has its group rank."""
     if name == DEFAULT_GROUP:
         return list(range(table.size or 0))
     places = [(number, progress.group_rank) for number, (progress, _) in reports.items()]

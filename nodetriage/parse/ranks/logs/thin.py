@@ -1,4 +1,4 @@
-"""In a large job, thousands of ranks print the same lines. The table reads them all, and the other parsers a sample."""
+"""Samples the lines that thousands of ranks repeat. The rank table reads all lines; other parsers get the sample."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _Wording = tuple[bytes, ...]
 
 
 def thinned(files: Sequence[Document]) -> list[Document | None]:
-    """None for a file with nothing new. The last line that is kept of a wording stands for those left out."""
+    """Return each file's sample, or None if it has nothing new. A wording's last kept line represents those dropped."""
     seen: Counter[_Wording] = Counter()
     last: dict[_Wording, tuple[int, int]] = {}
     warned: set[str] = set()
@@ -27,7 +27,7 @@ def thinned(files: Sequence[Document]) -> list[Document | None]:
         kept.append([])
         for index, line in enumerate(file.lines):
             process, wording = _wording(line) if file.times(index) == 1 else ("", None)
-            # Whether a process got further after its warning tells whether that counts.
+            # Keep a process's lines after its warning, since they show whether it got further.
             if wording and not (process in warned and "NCCL INFO" in line):
                 seen[wording] += 1
                 if seen[wording] > _OF_EACH_WORDING:
@@ -43,7 +43,10 @@ def thinned(files: Sequence[Document]) -> list[Document | None]:
 
 
 def _wording(line: str) -> tuple[str, _Wording | None]:
-    """Its NCCL process, and what is the same when another rank prints it. None for a line that must stay."""
+    """Return the line's NCCL process and a key that is the same for all ranks.
+
+    The key is None if the line must stay.
+    """
     text = read_prefix(line).text
     if "NCCL " in text and (process := _NCCL.match(text)):
         message = text[process.end() :].encode(errors="replace")
