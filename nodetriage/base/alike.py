@@ -1,9 +1,9 @@
-"""Tells which log lines are alike, so that a flood of them can be thinned."""
+"""Decides which log lines are alike, so that a flood of them can be thinned."""
 
 import re
 
 VOLATILE = b"0123456789abcdef -/"
-# What tells apart two lines of one shape: the host, the process, the device, and the error's number.
+# What distinguishes two lines of the same shape: the host, the process, the device, and the error's number.
 _IDENTITY = re.compile(
     rb"^<\d>|^\[from [\w.-]+|^[\w.-]+(?:: | kernel|:\d+:)"
     rb"|\b[0-9a-f]{2}:[0-9a-f]{2}(?:\.\d|\): \d+)|(?:mlx5_|nvme)\w+|\bE[A-Z\d]\d{4}"
@@ -12,5 +12,5 @@ _IDENTITY = re.compile(
 
 
 def traits(line: bytes) -> tuple[bytes, ...]:
-    """What is the same in messages that are alike."""
+    """Return a key that is equal for messages that are alike."""
     return line.translate(None, VOLATILE), *_IDENTITY.findall(line)

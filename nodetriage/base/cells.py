@@ -29,7 +29,7 @@ def padded(text: str, width: int) -> str:
 
 
 def wrap_chinese(text: str, width: int, first: str = "", later: str = "") -> Iterator[str]:
-    """The lines begin with `first` and `later`. A command that is longer than a line stays whole."""
+    """Wrap text, starting the first line with `first` and the rest with `later`. A long command stays whole."""
     line, is_empty = first, True
     for piece in _PIECE.findall(joined_sentences(text.split())):
         if not is_empty and cells(line + piece) > width and piece.lstrip()[0] not in CLOSES:

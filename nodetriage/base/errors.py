@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend, and so are shown as one line and never as a traceback."""
+"""Errors that the user must correct, which are shown as one line and never as a traceback."""
 
 
 class UsageError(Exception):
@@ -18,4 +18,4 @@ class MalformedError(Exception):
 
 
 class LimitError(Exception):
-    """An input passes a limit. The message follows the input's name, and names the limit."""
+    """An input exceeds a limit. The message follows the input's name, and names the limit."""

@@ -1,4 +1,4 @@
-"""The language in which people are spoken to. What programs read is always made in English."""
+"""The language of texts for people. Output for programs is always made in English."""
 
 import re
 from collections.abc import Iterator
@@ -15,12 +15,12 @@ ENGLISH = "en"
 CHINESE = "zh_CN"
 LANGUAGES = (ENGLISH, CHINESE)
 FOLDER = Path(__file__).parents[1] / "locale"
-ROWS = "rows"  # the part for the tables of knowledge: it is large, and may lack translations
+ROWS = "rows"  # the catalogue part for the knowledge tables, which is large and may lack translations
 HAN = "\u3000-\u303f\u3400-\u9fff\uff00-\uff60"  # with the full-width punctuation, for a character class
 FULL_STOPS = ".\N{IDEOGRAPHIC FULL STOP}"
-_BESIDE_FIELD = "\ufdd0"  # Unicode keeps this one for a program's own use
+_BESIDE_FIELD = "\ufdd0"  # a noncharacter, which Unicode reserves for a program's own use
 
-_of_the_process = ENGLISH  # so that every thread has it
+_of_the_process = ENGLISH  # global, so that every thread has it
 _for_now: ContextVar[str | None] = ContextVar("language", default=None)
 
 
@@ -35,7 +35,7 @@ def current() -> str:
 
 @contextmanager
 def speaking(language: str) -> Iterator[None]:
-    """Only in this thread. A report is worded when it is made, so make it here too."""
+    """Use this language in this thread only. A report is worded when it is made, so make it inside the block."""
     token = _for_now.set(language)
     try:
         yield
@@ -53,7 +53,7 @@ def _part(language: str, name: str) -> "NullTranslations":
 
 @cache
 def _interface(language: str) -> "NullTranslations":
-    """Every part but the rows. Their order does not matter, since a test makes them agree on a shared text."""
+    """Load every catalogue part but the rows. Order does not matter: a test makes them agree on shared texts."""
     first, *others = (_part(language, path.stem) for path in (FOLDER / language).glob("*/*.mo") if path.stem != ROWS)
     for each in others:
         first.add_fallback(each)
@@ -61,12 +61,12 @@ def _interface(language: str) -> "NullTranslations":
 
 
 def of_the_interface(text: str) -> str:
-    """For a text that may well have no translation, and is not worth reading the rows for."""
+    """Translate a text that may well have no translation, without loading the large catalogue of rows."""
     return text if (language := current()) == ENGLISH else _interface(language).gettext(text)
 
 
 def english_texts(language: str, part: str) -> list[str]:
-    """Those of one part that have a translation and no plural."""
+    """Return the English texts of one part that have a translation and no plural."""
     return [each for each in vars(_part(language, part))["_catalog"] if isinstance(each, str)]
 
 
@@ -92,13 +92,13 @@ def _translated(text: str, language: str) -> str:
 
 
 def filled(template: str, fields: dict[str, object]) -> str:
-    """A translation has a space beside a field, for a Latin word or a number. A Chinese value needs none."""
+    """Fill in a translation's fields. The space beside a field is for Latin text, so drop it for a Chinese value."""
     text = template.replace(" {", _BESIDE_FIELD + "{").replace("} ", "}" + _BESIDE_FIELD).format(**fields)
     return re.sub(f"(?<=[{HAN}]){_BESIDE_FIELD}(?=[{HAN}])", "", text).replace(_BESIDE_FIELD, " ")
 
 
 def tr(text: str, /, **fields: object) -> str:
-    """`tr("{gpu} is lost", gpu=label)`. Never give it text from a node or a file, except as a field."""
+    """Translate, as in `tr("{gpu} is lost", gpu=label)`. Pass text from a node or a file only as a field."""
     if text and (language := current()) != ENGLISH:
         text = _translated(text, language)
         return filled(text, fields) if fields else text
@@ -106,7 +106,7 @@ def tr(text: str, /, **fields: object) -> str:
 
 
 def tr_n(one: str, several: str, number: int, /, **fields: object) -> str:
-    """For a sentence that depends on a number, which is also its field `{number}`."""
+    """Translate a sentence that depends on a number, which is also its field `{number}`."""
     if (language := current()) != ENGLISH:
         return filled(_interface(language).ngettext(one, several, number), {"number": number, **fields})
     return (one if number == 1 else several).format(number=number, **fields)

@@ -4,12 +4,12 @@ import os
 import sys
 
 IS_ONE_FILE = bool(getattr(sys, "frozen", False))
-SUPERVISE = "--supervise"  # the file is no Python, so it starts its own supervisor with this argument
+SUPERVISE = "--supervise"  # the file is not a Python interpreter, so it starts its own supervisor with this argument
 _taken_out: dict[str, str] = {}
 
 
 def restore_environment() -> None:
-    """Commands that we start must find the node's libraries, not ours. This process's loader has read the path."""
+    """Restore the library path, so that our commands load the node's libraries. Our own loader has already read it."""
     names = [
         name for name in os.environ if name.startswith("_PYI_") or name in ("LD_LIBRARY_PATH", "LD_LIBRARY_PATH_ORIG")
     ]
@@ -19,5 +19,5 @@ def restore_environment() -> None:
 
 
 def own_environment() -> dict[str, str]:
-    """For another process of ours, which then shares what is unpacked."""
+    """Return the environment for another process of ours, which then shares the unpacked files."""
     return os.environ | _taken_out

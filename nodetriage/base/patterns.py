@@ -15,5 +15,5 @@ class _Lazy:
 
 
 def lazy(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """For a module's constants. Use its own methods: the functions of `re` do not take it."""
+    """Make a pattern for a module's constant. Call its own methods, since the functions of `re` do not accept it."""
     return cast("re.Pattern[str]", _Lazy(pattern, flags))

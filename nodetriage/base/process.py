@@ -22,7 +22,7 @@ class Stat(Struct, frozen=True):
 
 
 def read_stat(folder: Path) -> Stat | None:
-    """Unlike `cmdline`, `stat` can be read while the process is stuck in a driver."""
+    """Read a process's `stat`, which unlike `cmdline` can be read while the process is stuck in a driver."""
     try:
         head, _, tail = (folder / "stat").read_text(errors="replace").rpartition(")")
         fields = tail.split()
@@ -37,7 +37,7 @@ def name_as_reader(source: str) -> None:
 
 
 def is_reader(folder: Path) -> bool:
-    """Whether this is a source of any nodetriage, or a command that one runs. Neither is a job or a daemon."""
+    """Whether this process is a nodetriage source, or a command that one runs, and so is neither job nor daemon."""
     own = read_stat(folder)
     parent = read_stat(folder.with_name(str(own.parent))) if own else None
     return any(stat and stat.name.startswith(_READER_PREFIX) for stat in (own, parent))
@@ -51,7 +51,7 @@ def boot_id() -> str:
 
 
 class ProcessId(Struct, frozen=True):
-    """One process for all time: its pid, start time in clock ticks, and boot."""
+    """Identifies a process even after its pid is reused: pid, start time in clock ticks, and boot id."""
 
     pid: int
     started: int

@@ -7,7 +7,7 @@ from functools import cache
 from nodetriage.base import language
 from nodetriage.base.language import translatable
 
-_LEAST_WORDING = 12  # characters of a template beside its fields; a shorter one would fit foreign text by chance
+_LEAST_WORDING = 12  # the fewest characters of fixed text in a template; a shorter one could match other text by chance
 _LONGEST = 2000
 # The system's own words for the usual reasons why a file cannot be used.
 SYSTEM_ERRORS = (
@@ -18,11 +18,11 @@ SYSTEM_ERRORS = (
     translatable("No space left on device"),
     translatable("Read-only file system"),
 )
-_PARTS = ("commands", "fixes")  # those whose texts are stored
+_PARTS = ("commands", "fixes")  # the catalogue parts whose texts are stored
 
 
 def retold(text: str) -> str:
-    """Finds the template that `tr` made `text` from. Any other text, such as a tool's own words, stays as it is."""
+    """Translate `text` by finding the template that `tr` made it from. Other text, such as a tool's, is unchanged."""
     if (current := language.current()) == language.ENGLISH or not text or len(text) > _LONGEST:
         return text
     if " " in text and (whole := language.of_the_interface(text)) != text:  # a single word may be a name or a value
@@ -40,7 +40,7 @@ def retold(text: str) -> str:
 
 @cache
 def _templates(of: str) -> list[tuple[str, list[str]]]:
-    """Those with the most wording come first."""
+    """Return the templates with their fixed parts, those with the most fixed text first."""
     texts = (text for part in _PARTS for text in language.english_texts(of, part) if "{" in text and "!r}" not in text)
     found = [(text, [literal for literal, *_ in string.Formatter().parse(text)]) for text in texts]
     return sorted((each for each in found if _wording(each) >= _LEAST_WORDING), key=_wording, reverse=True)

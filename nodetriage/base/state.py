@@ -18,19 +18,19 @@ _ACTIVE_FIX = "active-fix.json"
 
 
 def node_state_dir() -> Path:
-    """Where root keeps what concerns the whole node."""
+    """Return the folder in which root keeps the state of the whole node."""
     return Path(os.environ.get("NODETRIAGE_STATE_DIR") or _NODE_STATE).absolute()
 
 
 def own_state_dir() -> Path:
-    """Where this user may write. Not under HOME, which clusters share over NFS."""
+    """Return the state folder that this user may write. It is not under HOME, which clusters share over NFS."""
     if os.geteuid() == 0 or os.environ.get("NODETRIAGE_STATE_DIR"):
         return node_state_dir()
     return Path(f"/var/tmp/nodetriage-{os.geteuid()}")
 
 
 def check_protected(folder: Path) -> None:
-    """Raise unless no other user can write into `folder` or swap a part of its path."""
+    """Raise an error if another user could write into `folder` or replace a part of its path."""
     if folder.is_symlink():
         raise UnsafeStateError(tr("the state directory {folder} is a symbolic link", folder=folder))
     for part in (folder, *folder.parents, *folder.resolve().parents):

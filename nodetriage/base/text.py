@@ -1,4 +1,4 @@
-"""Makes text from a node or a file safe to show, and words lists and counts."""
+"""Makes text from a node or a file safe to show, and formats lists and counts."""
 
 import re
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ def printable(text: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    """Also drops the other escape sequences, and the characters of no width that a web page leaves in a word."""
+    """Drop colours, other escape sequences, and the zero-width characters that a web page leaves in a word."""
     text = _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text or "\x9b" in text else text
     for unseen in "\u200b\u200c\u200d\u2060\ufeff":
         text = text.replace(unseen, "")
@@ -44,19 +44,19 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def shape(text: str) -> str:
-    """What is the same in lines that differ only in their numbers."""
+    """Remove the numbers, so that lines that differ only in their numbers become equal."""
     return text.translate(_WITHOUT_NUMBERS)
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """A translation has the whole of "{number} GPU", since Chinese puts a measure word between the two."""
+    """Format a count. The whole of "{number} GPU" is translated, since Chinese puts a measure word between the two."""
     if (phrase := of_the_interface(english := "{number} " + noun)) != english:
         return phrase.format(number=number)
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
 def series(items: Iterable[object], limit: int = 8) -> str:
-    """`a, b and c`; a long list ends in `and 5 more`."""
+    """Join items as `a, b and c`. A long list ends in `and 5 more`."""
     words = [str(item) for item in items]
     if len(words) > limit:
         words = [*words[: limit - 1], tr("{number} more", number=len(words) - limit + 1)]
@@ -65,7 +65,7 @@ def series(items: Iterable[object], limit: int = 8) -> str:
 
 
 def joined_sentences(sentences: Iterable[str]) -> str:
-    """No space follows a Chinese full stop."""
+    """Join sentences with spaces, except after a Chinese full stop."""
     return " ".join(sentences).replace("\u3002 ", "\u3002")
 
 

@@ -5,10 +5,13 @@ from collections.abc import Iterable
 
 
 class WordSearch:
-    """With ahocorasick-rs. Where it has no wheel, `re` gives the same answers about fifty times more slowly."""
+    """A search that uses ahocorasick-rs.
+
+    Without its wheel, `re` gives the same answers about fifty times more slowly.
+    """
 
     def __init__(self, words: Iterable[str], for_large_text: bool = False, are_few: bool = False) -> None:
-        """`are_few` lets it use vector instructions, and rules out `all_in`."""
+        """`are_few` allows vector instructions, but then `all_in` cannot be used."""
         self.words = list(dict.fromkeys(words))
         self._encoded = [word.encode() for word in self.words]
         try:
@@ -24,7 +27,7 @@ class WordSearch:
             )
 
     def ends(self, text: bytes) -> list[int]:
-        """Where words end. Of words that overlap, one is enough."""
+        """Return the positions at which words end. If words overlap, only one may be reported."""
         if self._automaton is None:
             return [found.end() for found in self._any.finditer(text)]
         return [end for _, _, end in self._automaton.find_matches_as_indexes(text)]

@@ -69,7 +69,7 @@ def traits_of(node: Node, in_detail: bool = False) -> Traits:
 
 
 def _with_exceptions(devices: dict[str, list[str]]) -> str:
-    """Without a count, so that one missing device does not change every trait."""
+    """Give the usual value and its exceptions. A count would let one missing device change every trait."""
     usual, *others = sorted(devices, key=lambda value: (-len(devices[value]), value))
     return "; ".join(
         [usual, *(tr("{value} on {devices}", value=value, devices=series(devices[value], 4)) for value in others)]

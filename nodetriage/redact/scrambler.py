@@ -27,7 +27,7 @@ class Scrambler:
         return "".join(moved)
 
     def bits(self, value: int, width: int, first: int, last: int) -> int:
-        """Flips bits `first` to `last`, counted from the top, as Crypto-PAn does: every subnet stays one."""
+        """Scramble bits `first` to `last`, counted from the top, as Crypto-PAn does: a subnet stays a subnet."""
         mask = 0
         for at in range(first, last + 1):
             flip = self._shift(f"{width} {at} {value >> (width - at)}", 2, must_move=at == last)

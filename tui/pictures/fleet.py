@@ -73,7 +73,7 @@ def outlier_rows(survey: Survey) -> Rows:
 
 
 def sketches(survey: Survey, outliers: Rows, width: int) -> Iterator[Sketch]:
-    """The fleet at a glance: its share of each verdict, like results together, its outliers and its hardware."""
+    """Yield the fleet's panels: the share of each verdict, groups of equal results, outliers and hardware."""
     shares: list[tuple[None, list[Entry]]] = [
         (None, [rated(verdict), f"{number:,}", bar(number / len(survey.members), _BAR_WIDTH, verdict)])
         for verdict, number in survey.counts.items()

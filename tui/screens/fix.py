@@ -273,7 +273,7 @@ class FixScreen(Screen[bool]):
         return joined_sentences(tr(text) for action, text in offers.items() if self.check_action(action, ()))
 
     def _following(self) -> Fix | None:
-        """The fix that a drain was made for; else what the latest report calls for, unless it was just undone."""
+        """Return the next fix: the one that a drain was made for, or else one that is due and was not just undone."""
         if self.result is None or self.result.outcome == "refused":
             return None
         if self._put_off and self.result.outcome == "fixed":

@@ -89,7 +89,7 @@ class Board(Canvas, can_focus=True):
         return min(self._height(self._picture), max(2, most))
 
     def on_resize(self) -> None:
-        """A spot is selected before the board has grown to its picture. What it then scrolled away comes back."""
+        """Scroll back when the board grows, since the first selection may have scrolled it while it was small."""
         self._top, self._last_room = max(0, self._top - max(0, self._room - self._last_room)), self._room
         self._select(self._cursor)
 
