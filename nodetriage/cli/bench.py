@@ -23,7 +23,7 @@ _ssh_config = click.option(
 
 
 def _hosts(nodes: tuple[str, ...], hostfile: Path | None) -> tuple[str, ...]:
-    """In the order given: the first is the master, and neighbours are paired first."""
+    """Return the hosts in the order given: the first is the master, and neighbours are paired first."""
     return tuple(chosen(nodes, [hostfile] if hostfile else [])) if nodes or hostfile else ()
 
 
@@ -130,7 +130,7 @@ def hccl(nodes: tuple[str, ...], hostfile: Path | None, **fields: Any) -> Fields
 
 
 class _TakesCommand(click.Command):
-    """What follows `--` is the operator's command, and no INPUT."""
+    """Treats what follows `--` as the operator's command rather than as an INPUT."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = args.index("--") if "--" in args else len(args)

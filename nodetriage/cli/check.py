@@ -1,4 +1,4 @@
-"""`check`."""
+"""The `check` command."""
 
 import sys
 from collections.abc import Sequence
@@ -92,7 +92,7 @@ def _job_files(names: Sequence[str]) -> Capture:
 
 
 def show(text: str) -> None:
-    """A reader that has gone, as with `| head`, does not change the exit code."""
+    """Print a result. A closed pipe, as with `| head`, does not change the exit code."""
     if not sys.stdout:
         return
     try:

@@ -139,7 +139,7 @@ def fix(
 
 
 def _checked(target: Target, only: list[str]) -> Target | None:
-    """An option that would be ignored is an error: the operator must not think that it narrows a fix."""
+    """Check the target options. One that would be ignored is an error, or the operator might think it limits a fix."""
     requests = {name: found.request for name in only if (found := fix_called(name)) and found.request}
     if not requests:
         if target.given:
@@ -205,7 +205,7 @@ def _preview(report: Report, executor: Executor | None, choices: _Choices) -> in
 
 
 def _guide(report: Report, executor: Executor, choices: _Choices) -> int:
-    """One fix at a time, each planned on the node as the last one left it."""
+    """Run one fix at a time, planning each on the node as the previous fix left it."""
     tried: list[str] = []
     refused = remains = False
     while wanted := next(iter(choices.due(report, besides=tried)), None):
@@ -250,7 +250,7 @@ def _conclude(report: Report, only: list[str], tried: bool = False, previewing: 
 
 
 def _offer(proposal: Proposal, executor: Executor, choices: _Choices) -> tuple[Result, bool]:
-    """Also whether the operator interrupted it, in which case no further fix may start."""
+    """Offer and run one fix. Also return whether the operator interrupted it, in which case no other may start."""
     if proposal.plan.is_needless:
         show("\n" + tr("Nothing to run: {achieves}", achieves=proposal.plan.achieves) + "\n")
         return Result("fixed", proposal.plan.achieves), False
@@ -271,7 +271,7 @@ def _offer(proposal: Proposal, executor: Executor, choices: _Choices) -> tuple[R
 
 
 def _ask(proposal: Proposal, executor: Executor, choices: _Choices) -> Consent | str:
-    """The operator's consent, or why there is none."""
+    """Ask for the operator's consent. Return it, or the reason why there is none."""
     plan, name, machine = proposal.plan, proposal.fix.id, executor.machine
     named = proposal.fix.undoes.fix if proposal.fix.undoes else name
     if (obstacle := machine.why_not()) == NEEDS_ROOT:
@@ -307,7 +307,7 @@ def _ask(proposal: Proposal, executor: Executor, choices: _Choices) -> Consent |
 
 def _answer(prompt: str) -> str:
     try:
-        # What was typed before the question is no answer to it.
+        # Discard what was typed before the question, since it is not an answer.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         return input(prompt).strip()
     except (EOFError, OSError, UnicodeDecodeError, termios.error):

@@ -128,7 +128,7 @@ def compared(inputs: Sequence[str], profile: Profile) -> Survey:
 
 @contextmanager
 def recorded(asked: Hosts, names: Sequence[str], arguments: Sequence[str] = ()) -> Iterator[list[str]]:
-    """The file of each host. Without --save, they last as long as the block."""
+    """Gather a recording from each host. Without --save, the files last only as long as the block."""
     from nodetriage.fleet.gather import Errand, gather
     from nodetriage.fleet.ssh import Connection
 
@@ -147,7 +147,7 @@ def recorded(asked: Hosts, names: Sequence[str], arguments: Sequence[str] = ()) 
 
 @contextmanager
 def gathered(asked: Hosts, profile: Profile) -> Iterator[Survey]:
-    """Each node keeps the name that it was asked by."""
+    """Gather and judge the hosts. Each node keeps the name that the user gave for it."""
     names = hosts.chosen(asked.nodes, asked.files, asked.exclude)
     with recorded(asked, names) as files:
         with _progress() as progress:

@@ -40,7 +40,7 @@ def can_draw() -> bool:
 
 
 def speak_as_the_tui_can() -> None:
-    """It draws in ASCII where the locale is no UTF-8 one."""
+    """Switch to English if the locale is not UTF-8, since the TUI then draws in ASCII."""
     from nodetriage.tui.terminal import shows_unicode
 
     if not shows_unicode():

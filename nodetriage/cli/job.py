@@ -1,4 +1,4 @@
-"""`job`."""
+"""The `job` command."""
 
 import socket
 import sys

@@ -40,7 +40,7 @@ _CLEAR = "\r\x1b[K"
 
 
 def load_test(command: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
-    """Adds the shared options to a command that turns its own into the fields of a Request."""
+    """Add the shared options to a command that turns its own options into the fields of a Request."""
 
     @click.option("--dry-run", is_flag=True, help="Show the commands, and run none. With INPUT, for that node.")
     @click.option("--force", is_flag=True, help="Load a node that is busy.")
@@ -91,7 +91,7 @@ def load_test(command: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
 
 
 def _require_writable(output: Path) -> None:
-    """Before the test, and not after it."""
+    """Check before the test that its output can be written."""
     refuse_to_overwrite(output, ())
     if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
         raise UsageError(
@@ -114,7 +114,7 @@ def _run(test: LiveTest, live: LiveNode, profile: Profile, form: str, output: Pa
         return _EXIT_REFUSED
     with _progress() as tell:
         results = test.run(tell)
-    capture = live.collect().updated(results)  # read again, for what the load has stirred up
+    capture = live.collect().updated(results)  # read again, for errors that the load has caused
     if form == "text":
         show(render_charts(examine(capture, (), profile).node))
     code = print_report(capture, profile, form, verbose=verbose)
@@ -135,7 +135,7 @@ def _say(text: str) -> None:
 
 @contextmanager
 def _progress() -> Iterator[Callable[[Progress], None]]:
-    """A line for each stage. On a terminal, it counts the seconds too."""
+    """Print a line for each stage. On a terminal, also count the seconds."""
     on_terminal, stage = bool(sys.stderr and sys.stderr.isatty()), ""
 
     def tell(progress: Progress) -> None:

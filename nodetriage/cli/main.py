@@ -89,7 +89,7 @@ def nodetriage(
         raise UsageError(tr("--read-only rules out fixes; `fix --dry-run` shows them without running any"))
     if settings.read_only and context.invoked_subcommand == "bench":
         raise UsageError(tr("--read-only rules out load tests; `bench TEST --dry-run` shows one without running it"))
-    # What was given before the command serves as its default.
+    # Options given before the command serve as its defaults.
     given = {name: value for name, value in context.params.items() if value}
     context.default_map = {context.invoked_subcommand: given}
     return None
@@ -133,7 +133,7 @@ def _run(arguments: list[str], at_end: ExitStack) -> int:
 
 
 def main() -> NoReturn:
-    atexit.register(gc.freeze)  # the search for garbage at the end is a large part of a short run
+    atexit.register(gc.freeze)  # the garbage collection at exit is a large part of a short run
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -53,7 +53,7 @@ def seconds(_context: click.Context, _option: click.Parameter, value: float | No
 
 
 def deadline_seconds(context: click.Context, option: click.Parameter, value: float | None) -> float:
-    """It binds plug-ins too, also where only files are read."""
+    """Parse --deadline, and apply it to plug-ins too, even if only files are read."""
     CALLS.deadline = (given := seconds(context, option, value)) or DEFAULT_DEADLINE
     return given
 

@@ -15,7 +15,7 @@ _CLEAR = "\r\x1b[K"
 
 @contextmanager
 def reading_progress() -> Iterator[Progress | None]:
-    """None where standard error is no terminal."""
+    """Yield a progress callback, or None if standard error is not a terminal."""
     started = shown_at = time.monotonic()
 
     def show(name: str, done: int, total: int | None) -> None:

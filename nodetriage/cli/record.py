@@ -1,4 +1,4 @@
-"""`record`."""
+"""The `record` command."""
 
 import io
 import sys
@@ -56,7 +56,7 @@ def record(
             raise UsageError(tr("--ranks reads a live node, so it cannot be given with inputs"))
         what = structs.replace(what, job=JobQuery.of(ranks))
     capture = as_capture(what, sample, on_demand=("holders", "lldp", "labels", *["ranks"] * (ranks is not None)))
-    if any(other.containers for other in capture.others):  # that of a job holds all its nodes
+    if any(other.containers for other in capture.others):  # a job's recording holds all its nodes
         raise UsageError(tr("a recording holds one recorded node, but several were given"))
     report, notes = examine(capture), list[str]()
     keep_counters(what, report)

@@ -13,9 +13,9 @@ from nodetriage.cli.options import refuse_to_overwrite
 
 
 def check_destination(output: Path, inputs: Sequence[str]) -> None:
-    """Before the node is read, so that a wrong name costs no time."""
+    """Check the output path before the node is read, so that a wrong name costs no time."""
     try:
-        # Replacing a link could take away /dev/stdout, and following one lets the folder's owner aim root's write.
+        # Replacing a link could remove /dev/stdout, and following one lets the folder's owner redirect root's write.
         if output.is_symlink():
             raise UsageError(
                 tr("{output} is a symbolic link; name the file itself, or - for standard output", output=output)
@@ -39,7 +39,7 @@ def check_destination(output: Path, inputs: Sequence[str]) -> None:
 
 
 def write_report(output: Path, text: str, public: bool = False) -> None:
-    """A `public` file can be read by all, whatever the umask: a metrics collector runs as another user."""
+    """Write the report. A `public` file is world-readable despite the umask, for a metrics collector's own user."""
     try:
         with atomic_file(output, 0o644 if public else _usual_mode(output)) as file:
             file.write(text.encode(errors="backslashreplace"))
@@ -48,7 +48,7 @@ def write_report(output: Path, text: str, public: bool = False) -> None:
 
 
 def _usual_mode(output: Path) -> int:
-    """As with `>`. A report quotes logs that only root may read."""
+    """Return the mode that `>` would give. It is no wider, since a report quotes logs that only root may read."""
     with suppress(FileNotFoundError):
         return stat.S_IMODE(output.stat().st_mode) & 0o666
     os.umask(umask := os.umask(0o077))

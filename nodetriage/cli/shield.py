@@ -1,4 +1,4 @@
-"""Keeps a running fix safe from its terminal: from signals, and from output that blocks or fails."""
+"""Protects a running fix from its terminal: from signals, and from output that blocks or fails."""
 
 import queue
 import signal
@@ -15,7 +15,7 @@ _FLUSH_SECONDS = 5
 
 @contextmanager
 def shielded() -> Iterator[tuple[threading.Event, Callable[[str], None]]]:
-    """Gives an event that those signals set, and a way to print that never blocks."""
+    """Yield an event that is set by an interrupting signal, and a print function that never blocks."""
     interrupted = threading.Event()
     texts: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 

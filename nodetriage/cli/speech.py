@@ -18,7 +18,7 @@ _WITHOUT_GLYPHS = r"linux(-.*)?|vt\d+|ansi"
 
 
 def _named(name: str) -> str | None:
-    """Also takes a locale's name, such as zh_CN.UTF-8."""
+    """Return the language with this name, which may also be a locale such as zh_CN.UTF-8."""
     return _NAMES.get(name.partition(".")[0].partition("@")[0].lower().replace("-", "_"))
 
 
@@ -29,7 +29,7 @@ def _required(name: str, origin: str) -> str:
 
 
 def of_locale(environment: Mapping[str, str]) -> str:
-    """As GNU gettext reads it: the list in LANGUAGE comes first, but it does not count in the C locale."""
+    """Choose as GNU gettext does: the list in LANGUAGE comes first, but is ignored in the C locale."""
     locale = next(filter(None, map(environment.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "C")
     if locale.partition(".")[0] in ("C", "POSIX"):
         return ENGLISH
@@ -45,7 +45,7 @@ def _shows_chinese() -> bool:
 
 
 def choose(arguments: Sequence[str]) -> None:
-    """Before click reads the arguments, so that its help and its errors are in that language too."""
+    """Choose the language before click reads the arguments, so that its help and errors are translated too."""
     words = list(takewhile(lambda word: word != "--", arguments))
     given = [
         word.removeprefix("--lang=")

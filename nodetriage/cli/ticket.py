@@ -1,4 +1,4 @@
-"""`ticket`."""
+"""The `ticket` command."""
 
 from pathlib import Path
 

@@ -12,7 +12,7 @@ from nodetriage.base.language import tr, translatable
 
 _MODULES = ("core", "exceptions", "formatting", "parser", "types")
 _WIDEST_TERM = 30
-# Only these are looked up, because click gives gettext some texts that are no literals.
+# Only these texts are looked up, because click also passes gettext some texts that are not literals.
 WORDS = (
     translatable("Usage:"),
     translatable("Options"),
@@ -45,7 +45,7 @@ WORDS = (
 
 
 def paragraphs(text: str) -> list[str]:
-    """A help text as the catalogue holds it."""
+    """Split a help text into paragraphs, as the catalogue holds them."""
     return [" ".join(each.split()) for each in text.split("\n\n") if each.strip()]
 
 
@@ -81,7 +81,7 @@ def _counted(one: str, several: str, number: int) -> str:
 
 @contextmanager
 def translated_click() -> Iterator[None]:
-    """click asks gettext, which goes by the environment alone and so cannot follow --lang."""
+    """Patch click's gettext calls, which follow only the environment and so would ignore --lang."""
     changes: list[tuple[object, str, object]] = [(click.Context, "formatter_class", _Formatter)]
     for module in (import_module(f"click.{name}") for name in _MODULES):
         changes += [
