@@ -1,4 +1,4 @@
-"""Remembers children that outlived KILL, so that a check every minute does not pile them up."""
+"""Remembers children that survived KILL, so that a check every minute does not pile them up."""
 
 import time
 from contextlib import suppress

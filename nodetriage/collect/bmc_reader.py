@@ -22,12 +22,12 @@ from nodetriage.base.text import one_line
 from nodetriage.facts.hardware import BMC_CLOCK, BMC_LOG, BMC_LOG_STATE, BMC_PARTS, BMC_SENSORS, MEMORY_MODULES
 
 PATIENCE = 120.0  # seconds for one command
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 50, 240  # so a check every minute, or every five, finds one due
-_PAUSE_PER_SECOND = 10  # the BMC works for us a tenth of the time
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 50, 240  # so that a check every minute, or every five, finds a round due
+_PAUSE_PER_SECOND = 10  # so the BMC works for us a tenth of the time
 _SENSORS_LAST = 280
 _PARTS_LAST = 6 * 3600
 _MAX_LINES = 5000
-# What names a part. The other fields can hold addresses and asset tags.
+# The fields that identify a part. The others can hold addresses and asset tags.
 _PART_FIELDS = lazy(
     r"FRU Device|Memory Device|Serial|Part Number|Product Name|Board Product|Manufacturer|Locator|\tSize"
 )
@@ -41,12 +41,12 @@ class Answer(Struct):
 
 
 class Stored(Struct):
-    """Times are on the monotonic clock, and so belong to one boot."""
+    """The stored answers. Times are on the monotonic clock, and so are valid for one boot only."""
 
     boot: str
     answers: dict[str, Answer] = {}
-    started: float | None = None  # the last round
-    finished: float | None = None  # the last round that got as far as a check needs
+    started: float | None = None  # when the last round started
+    finished: float | None = None  # when a round last got as far as a check needs
     due: float = 0
     log_mark: str | None = None  # the log's state just before it was last read
     has_news: bool = False  # the running round has seen that the log has changed
@@ -75,7 +75,7 @@ def _save(path: Path, stored: Stored) -> None:
 
 
 def start_if_due(path: Path) -> None:
-    """The reader inherits the lock, so there is never a second one, even while the first is stuck in the driver."""
+    """Start a reader if one is due. It inherits the lock, so no second one starts even if it is stuck in the driver."""
     with path.with_suffix(".lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -110,7 +110,7 @@ def _detached(work: Callable[[], None], lock: int) -> None:
 
 
 class _Round:
-    """One command at a time: two would cancel each other's reservation of the BMC's list of sensors."""
+    """One round of commands, run one at a time: two would cancel each other's reservation of the BMC's sensor list."""
 
     def __init__(self, path: Path, stored: Stored) -> None:
         self._path, self._stored = path, stored
@@ -134,7 +134,7 @@ class _Round:
 
     def _ask_for_faults(self) -> None:
         stored = self._stored
-        # The state of the log is one short request. The first check is waiting, and has nothing to compare it with.
+        # The log's state takes one short request. The first check skips it, having nothing to compare it with.
         mark = self._ask(BMC_LOG_STATE) if BMC_LOG in stored.answers else None
         has_changed = mark is None or mark != stored.log_mark
         if has_changed and mark is not None and stored.log_mark is not None:

@@ -38,7 +38,7 @@ class Child:
             self._is_last[0] = 1
 
     def receive(self) -> bool:
-        """Take what the child has written. False once it has closed its pipe."""
+        """Read what the child has written. Return False once it has closed its pipe."""
         chunk = os.read(self.pipe, 2**16)
         for message in self._inbox.feed(chunk):
             if isinstance(message, Ended):

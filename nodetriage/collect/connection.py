@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.1
 
 
 class Connection:
-    """Setting `stop` ends any wait. Closing ends the supervisor, and with it every reader."""
+    """A connection to the supervisor. Setting `stop` ends any wait. Closing ends the supervisor and every reader."""
 
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
@@ -38,7 +38,7 @@ class Connection:
                 return
 
     def wait_for_events(self, until: float) -> set[Pace]:
-        """The paces that events since the last call ask for; none if the time ran out first."""
+        """Return the paces that events since the last call ask for, or an empty set if the time ran out first."""
         if not self._stirred:
             next((True for _ in self._receive(until) if self._stirred), None)
         stirred, self._stirred = self._stirred, set()

@@ -1,4 +1,4 @@
-"""Which job's ranks to read on a node. It travels there as one word of a command line."""
+"""Says which job's ranks to read on a node. It is sent there as one word of a command line."""
 
 import re
 
@@ -9,7 +9,7 @@ from nodetriage.base.language import tr
 
 DEFAULT_WATCH = 5.0
 MAX_WATCH = 600.0
-POD_DIGITS = 12  # the end of a pod's UID tells it from any other, and thousands of them fit in one argument
+POD_DIGITS = 12  # the end of a pod's UID is unique enough, and thousands of them fit in one argument
 _FORMS = {
     "slurm": r"\d{1,10}(\+\d{1,10})*",
     "step": r"\d{1,10}",
@@ -20,7 +20,7 @@ _FORMS = {
 
 
 class JobQuery(Struct, frozen=True):
-    """With nothing given, the one job that runs there."""
+    """Selects a job. With no field set, it selects the only job that runs on the node."""
 
     slurm: tuple[str, ...] = ()  # a heterogeneous job has several ids
     step: str | None = None

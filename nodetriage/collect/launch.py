@@ -20,7 +20,7 @@ _may_fork = False
 
 
 class Fork:
-    """A supervisor that shares what we have imported. It offers what is needed of Popen."""
+    """A forked supervisor, which shares our imports. It has the parts of Popen's interface that we need."""
 
     def __init__(self) -> None:
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
@@ -59,7 +59,7 @@ def _supervise(requests: int, replies: int) -> NoReturn:
 
 
 def allow_fork(is_allowed: bool) -> None:
-    """Only while all code in this process is ours. A plug-in, or a program that imports us, may have loaded NVML."""
+    """Allow forking only while all code here is ours. A plug-in, or a program that imports us, may have loaded NVML."""
     global _may_fork
     _may_fork = is_allowed
 

@@ -33,7 +33,7 @@ class LiveNode(Struct, frozen=True):
     deadline: float = DEFAULT_DEADLINE
     pid: int | None = None  # the job to read, in place of this shell
     job: JobQuery | None = None  # whose ranks to read
-    waits_for_extras: bool = True  # until the deadline, even when all other sources have answered
+    waits_for_extras: bool = True  # wait for extra sources until the deadline, even if all others have answered
 
     def __post_init__(self) -> None:
         if not any(os.path.isdir(self.root / part) for part in ("proc", "sys", "dev")):
@@ -48,7 +48,7 @@ class LiveNode(Struct, frozen=True):
     def stream(
         self, on_demand: tuple[str, ...] = (), only: tuple[str, ...] = (), on_start: Callable[[], None] = lambda: None
     ) -> Iterator[Capture]:
-        """A growing Capture each time results arrive. The last one has nothing pending.
+        """Yield a growing Capture each time results arrive. The last one has nothing pending.
 
         Start threads in `on_start`: the supervisor starts faster from a process that has none.
         """
@@ -85,7 +85,7 @@ class LiveNode(Struct, frozen=True):
 
     @staticmethod
     def gather(replies: Iterable[list[Planned | Finished]], results: Results) -> Iterator[Capture]:
-        """What `results` already holds of other sources is kept."""
+        """Yield a growing Capture from the replies, keeping what `results` already holds from other sources."""
         from nodetriage.collect.protocol import Planned
 
         taken = datetime.now(timezone.utc).isoformat(timespec="seconds")

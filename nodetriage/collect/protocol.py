@@ -1,4 +1,4 @@
-"""Messages between the main process, the supervisor and its source children: one JSON object a line."""
+"""Messages between the main process, the supervisor and its source children, one JSON object per line."""
 
 import os
 from typing import Any, Generic, Literal, TypeVar
@@ -22,10 +22,10 @@ class Request(Struct, frozen=True):
     on_demand: tuple[str, ...]
     only: tuple[str, ...]  # if given, no other source runs
     requester: int
-    pid: int | None = None  # the job
+    pid: int | None = None  # the job's process
     paces: tuple[Pace, ...] = PACES
-    listen: bool = False  # for events, until the next request
-    log_words: tuple[str, ...] = ()  # of a site's signatures
+    listen: bool = False  # listen for events until the next request
+    log_words: tuple[str, ...] = ()  # the words of a site's signatures
     job: JobQuery | None = None  # whose ranks to read
     left_out: tuple[str, ...] = ()  # costly calls whose answer a watch already has
     waits_for_extras: bool = True

@@ -1,4 +1,4 @@
-"""What a source reads the node with. It names each read before it starts, so a stuck one has a name."""
+"""The interface through which a source reads the node. It names each read first, so a stuck read can be reported."""
 
 import os
 import shlex
@@ -36,8 +36,9 @@ class Source(Struct, frozen=True):
     on_demand: bool = False  # read only for a fix or a command that asks for it
     opens_devices: bool = False  # paused while a fix runs, because it would block a reset
     pace: Pace = "slow"
-    prepare: Callable[[], object] | None = None  # imports that a watch makes once, and not in each round's child
-    is_extra: bool = False  # it watches `Reader.keeps_others_waiting`, and can leave its answer for the next check
+    prepare: Callable[[], object] | None = None  # imports that a watch makes once, rather than in each round's child
+    # The source watches `Reader.keeps_others_waiting`, and can leave its answer for the next check.
+    is_extra: bool = False
 
 
 def status_of(error: OSError) -> Status:
@@ -47,12 +48,12 @@ def status_of(error: OSError) -> Status:
 
 
 def _valid(text: str) -> str:
-    """File names need not be UTF-8, and JSON must be."""
+    """Replace invalid characters, since file names need not be UTF-8 and JSON must be."""
     return text.encode(errors="replace").decode()
 
 
 class Reader:
-    """Paths are absolute, as on the node, and are read under `--root`. Safe to use from threads."""
+    """Reads files and runs commands. Paths are absolute as on the node, and are read under `--root`. Thread-safe."""
 
     def __init__(self, request: Request, pipe: int, is_last: Callable[[], bool] = lambda: False) -> None:
         self.root = Path(request.root)
@@ -84,7 +85,7 @@ class Reader:
         return self.root / path.lstrip("/")
 
     def _located(self, path: str) -> str:
-        """Making a Path takes longer than reading an attribute."""
+        """Return the path under `--root` as text, since making a Path takes longer than reading an attribute."""
         return f"{self._request.root.rstrip('/')}/{path.lstrip('/')}"
 
     def exists(self, path: str) -> bool:
@@ -195,7 +196,7 @@ class Reader:
         return self.record(Observation(key, Status.FAILED, text, process.returncode, reason))
 
     def output(self, argv: Sequence[str], seconds: float) -> str | None:
-        """Unrecorded, for a command that is optional and must be filtered. None if it fails or is slow."""
+        """Return a command's output without recording it, so that it can be filtered. None if it fails or is slow."""
         if (program := find_command(argv[0])) is None:
             return None
         with self.step(shlex.join(argv)):

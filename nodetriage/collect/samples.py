@@ -29,7 +29,7 @@ def _load(root: Path) -> list[Sample]:
 
 
 def remember(root: Path, sample: Sample) -> None:
-    """Of a run of equal samples, only the first and the last say anything."""
+    """Store a sample. In a series of equal samples, only the first and the last are kept."""
     earlier = [each for each in _load(root) if each.time <= sample.time]
     kept = [each for each in earlier if each.time >= sample.time - _KEPT_SECONDS] or earlier[-1:]
     if len(kept) >= 2 and kept[-2].devices == kept[-1].devices == sample.devices:

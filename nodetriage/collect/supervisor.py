@@ -30,7 +30,7 @@ _STDIN, _STDOUT = 0, 1
 
 
 def serve(sources: Sequence[Source], of_plugins: Callable[[float], Sequence[Source]]) -> None:
-    """Until standard input closes. `of_plugins` takes the deadline, and may use up a part of it."""
+    """Serve requests until standard input closes. `of_plugins` takes the deadline, and may use up a part of it."""
     _on_termination(signal.default_int_handler)
     gc.freeze()  # a collection in a child would copy every page that it shares with us
     inbox: Inbox[Request] = Inbox(Request)
@@ -53,7 +53,7 @@ def _on_termination(handler: Any) -> None:
 
 
 def _next_chunk(listeners: dict[int, Listener]) -> bytes:
-    """One event of each pace is passed on, so a flood cannot fill the pipe."""
+    """Wait for the next request. Meanwhile pass on one event per pace, so that a flood cannot fill the pipe."""
     told: set[Pace | None] = {None}
     while _STDIN not in (ready := select.select([_STDIN, *listeners], [], [])[0]):
         for pace in {listeners[descriptor]() for descriptor in ready}:
@@ -83,7 +83,7 @@ def _read(sources: Sequence[Source], of_plugins: Callable[[float], Sequence[Sour
 
     def start(offered: Sequence[Source]) -> list[str]:
         wanted = _wanted(offered, request)
-        # All of this first, because after each fork we must copy every page that we write to.
+        # Do all of this first, because after each fork every page that we write to must be copied.
         stuck = abandoned.still_stuck([source.name for source in wanted])
         for source, held_back in [(each, _held_back(each, stuck.get(each.name), request)) for each in wanted]:
             if held_back:
@@ -107,7 +107,7 @@ def _read(sources: Sequence[Source], of_plugins: Callable[[float], Sequence[Sour
 
 
 def _reap() -> None:
-    """A container may have no init to collect them."""
+    """Reap ended children, since a container may have no init to do so."""
     until = time.monotonic() + 0.05
     with suppress(ChildProcessError):
         while time.monotonic() < until:
@@ -164,7 +164,7 @@ def _listen(running: dict[int, Child], ends_at: float) -> None:
 
 
 def _abandon(children: list[Child], request: Request) -> None:
-    """TERM, a short grace, KILL, and no blocking wait: a process in D state never dies."""
+    """Send TERM, wait briefly, send KILL, and never block: a process in D state does not die."""
     stopped_at = time.monotonic()
     processes = {child: child.processes() for child in children}
     everyone = [process for own in processes.values() for process in own]

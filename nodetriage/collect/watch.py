@@ -1,4 +1,4 @@
-"""Reads a node again and again: cheap sources often, the others rarely or after an event."""
+"""Reads a node repeatedly: cheap sources often, and the others rarely or after an event."""
 
 import threading
 import time
@@ -27,11 +27,11 @@ class Watch:
         self._inforom_due = 0.0
 
     def read(self, pace: Pace = "slow", listen: bool = False) -> Iterator[Capture]:
-        """The sources of this pace or a faster one, merged with the last results of the others."""
+        """Read the sources of this pace or a faster one, and merge them with the last results of the others."""
         if not self._connection.is_ready:
             self._connection.close()
             self._connection, pace = Connection(self._stop), "slow"
-        if inforom_is_sound(self._results.get("gpu", ())):  # a corrupt one is asked again, so that its finding stays
+        if inforom_is_sound(self._results.get("gpu", ())):  # a corrupt one is read again, so that its finding stays
             self._inforom_due = time.monotonic() + _INFOROM_SECONDS
         if pace == "slow":
             self._results.clear()
@@ -42,14 +42,17 @@ class Watch:
         return self._node.gather(self._connection.read(request), self._results)
 
     def _other_makers(self) -> tuple[str, ...]:
-        """Beside one maker's accelerators, the others' are looked for only in the rounds that read everything."""
+        """Return the sources of absent vendors.
+
+        If one vendor's devices are present, only full rounds look for others.
+        """
         seen = {each.key: each.status for name in _MAKERS for each in self._results.get(name, ())}
         statuses = {name: seen.get(SOURCE_PREFIX + name) for name in _MAKERS}
         has_any = Status.OK in statuses.values()
         return tuple(name for name, status in statuses.items() if has_any and status is Status.ABSENT)
 
     def next_pace(self, interval: float) -> Pace:
-        """Waits for the next round, which an event brings forward."""
+        """Wait for the next round, which an event brings forward, and return its pace."""
         until = time.monotonic() + interval
         self._stop.wait(min(interval, _SHORTEST_PAUSE))
         stirred = self._connection.wait_for_events(until)

@@ -20,7 +20,7 @@ _SPARE_SECONDS = 0.5
 _READINGS = ("metric", "--usage", "--power", "--clock", "--temperature", "--mem-usage")
 # ROCm 6.0 calls the second --ecc-block, which later releases accept as an abbreviation. A guest may lack both.
 _ERRORS = ("--ecc", "--ecc-block")
-# Some are unknown to older releases. On an MI200, --pcie takes a second for each GPU, so it comes last.
+# Older releases lack some of these options. On an MI200, --pcie takes a second per GPU, so it comes last.
 _FURTHER = (
     "bad-pages",
     "xgmi --link-status",
@@ -33,7 +33,7 @@ _FURTHER = (
 
 
 def _instincts(reader: Reader) -> list[str]:
-    """The addresses of those that are this host's to drive."""
+    """Return the addresses of the Instincts that are not passed to a guest."""
     found = []
     for address in presence.of_amd(reader):
         folder = f"{_DEVICES}/{address}"
@@ -72,7 +72,7 @@ def _query(reader: Reader) -> None:
         argv, seconds = ["amd-smi", *question.split()], reader.seconds_left - _SPARE_SECONDS
         if seconds > 0 and (text := reader.output(argv, seconds)) is not None:
             reader.record(Observation(shlex.join(argv), text=text, exit_code=0))
-    if reader.is_watching and (seconds := reader.seconds_left - _SPARE_SECONDS) > 0:  # no verdict rests on it
+    if reader.is_watching and (seconds := reader.seconds_left - _SPARE_SECONDS) > 0:  # no verdict depends on it
         text = reader.output(["amd-smi", "xgmi", "--metric", "--json"], seconds)
         reader.record(Observation(traffic.KEY, text=text or ""))
     if readings.status is not Status.OK:

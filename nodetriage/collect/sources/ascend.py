@@ -21,7 +21,7 @@ _SPARE_SECONDS = 0.5
 
 @contextmanager
 def alone(reader: Reader, program: str, name: str) -> Iterator[None]:
-    """Locking the program itself covers every user's nodetriage."""
+    """Run one instance of a tool at a time. Locking the program file itself covers every user's nodetriage."""
     with ExitStack() as stack:
         with reader.step(f"waiting for another nodetriage's {name}"), suppress(OSError):
             fcntl.flock(stack.enter_context(open(program, "rb")), fcntl.LOCK_EX)
@@ -29,7 +29,7 @@ def alone(reader: Reader, program: str, name: str) -> Iterator[None]:
 
 
 def while_time_lasts(reader: Reader, questions: Iterable[Sequence[str]], slowest: float = 0) -> Iterator[Sequence[str]]:
-    """Stops before a call that the deadline could cut, which would cost the answers before it their verdict."""
+    """Yield queries while time lasts. A call that the deadline cut off would make the earlier answers unknown too."""
     for question in questions:
         if reader.seconds_left < _SPARE_SECONDS + 1.5 * slowest:
             return
@@ -55,7 +55,7 @@ def _query(reader: Reader) -> None:
     chips = read_chips(Document.of(overview))
     if not chips:
         raise SourceError(overview.reason or tr("npu-smi info printed no table of chips"))
-    # The overview asks every chip, so a question about one takes a part of its time.
+    # The overview queries every chip, so a query for one chip takes a fraction of its time.
     pace = (time.monotonic() - started) / min(len(chips), 2)
     ailing = [chip for chip in chips if chip.health.upper() != "OK"]
     urgent = [["-t", "health", "-i", str(chip.card), "-c", str(chip.chip)] for chip in ailing]
@@ -75,7 +75,10 @@ def _links_of(chip: Npu) -> str:
 
 
 def _further(chips: list[Npu], ailing: list[Npu]) -> Iterator[list[str]]:
-    """An uncorrectable ECC error raises an alarm, and one package flashes all cards, so healthy ones are spared."""
+    """Yield further queries, sparing most healthy cards.
+
+    An uncorrectable ECC error would raise an alarm, and one package flashes the firmware of all cards.
+    """
     for card in dict.fromkeys(chip.card for chip in ailing):
         yield ["-t", "ecc", "-i", str(card)]
     for card in dict.fromkeys(chip.card for chip in (chips[0], *ailing)):

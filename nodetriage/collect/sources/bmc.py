@@ -15,7 +15,7 @@ from nodetriage.facts.hardware import BMC_AGES, BMC_LOG, BMC_SENSORS, NO_BMC
 _DEVICE_FILES = ("/dev/ipmi0", "/dev/ipmi/0", "/dev/ipmidev/0")  # those that ipmitool tries
 _FRESH_SECONDS = 7 * 60  # longer than the five minutes between two health checks
 _USABLE_SECONDS = 2 * 3600
-_GLANCE_SECONDS = 0.1  # a quick BMC tells in this time whether its log has changed, while the other sources still read
+_GLANCE_SECONDS = 0.1  # in this time a fast BMC reports whether its log has changed, while the other sources still read
 _MARGIN_SECONDS = 0.7
 _GRACE_SECONDS = 1.0  # after all other sources have answered
 
@@ -56,7 +56,7 @@ def _read(reader: Reader) -> None:
 
 
 def _wait(reader: Reader, path: Path) -> None:
-    """Counted from the start of the round, so a BMC that hangs delays one check and not each of them."""
+    """Wait for the reader. Time counts from the start of its round, so a hung BMC delays only one check."""
     from nodetriage.collect import bmc_reader
 
     seconds, others_read_until = reader.seconds_left - _MARGIN_SECONDS, time.monotonic()

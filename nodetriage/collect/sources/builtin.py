@@ -29,7 +29,10 @@ from nodetriage.collect.sources import (
 def _from(
     module: str, name: str, sign: Callable[[Reader], object] | None = None, without: str | None = None, **traits: Any
 ) -> Source:
-    """The module's `read`. Where `sign` finds nothing it is not imported, and `without` says what is absent."""
+    """Make a source from a module's `read`.
+
+    If `sign` finds nothing, it is not imported, and `without` is the reason.
+    """
     load = partial(import_module, f"{__package__}.{module}")
 
     def read(reader: Reader) -> None:

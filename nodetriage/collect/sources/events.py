@@ -11,13 +11,14 @@ from typing import Any
 from nodetriage.collect.protocol import Pace
 from nodetriage.knowledge.catalogue import search
 
-Listener = Callable[[], Pace | None]  # takes what has arrived, and says which sources it concerns
+# Consumes the waiting events, and returns the pace of the sources that they concern.
+Listener = Callable[[], Pace | None]
 _SUBSYSTEMS = ("pci", "infiniband", "net", "module")
 _MOST_AT_ONCE = 10_000
 
 
 def listeners(root: Path) -> dict[int, Listener]:
-    """By the descriptor that becomes readable."""
+    """Return the listeners, keyed by the descriptor that becomes readable."""
     found: dict[int, Listener] = {}
     with suppress(ImportError, OSError):
         import pyudev

@@ -1,4 +1,4 @@
-"""The NVIDIA driver and its GPUs: through NVML, or through nvidia-smi where NVML cannot serve."""
+"""The NVIDIA driver and its GPUs: through NVML, or through nvidia-smi for what NVML cannot provide."""
 
 import os
 import re
@@ -15,12 +15,15 @@ _NVLINK_COMMANDS = (("nvlink", "-s"), ("nvlink", "-e"), ("topo", "-m"))
 
 
 def driver_is_loaded(reader: Reader) -> bool:
-    """As root, NVML and nvidia-smi would otherwise load the module and create device files."""
+    """Check this first, since NVML and nvidia-smi, run as root, would load the module and create device files."""
     return reader.exists(_PROC) or reader.exists("/dev/nvidiactl")
 
 
 def _is_lent_by_windows(reader: Reader) -> bool:
-    """WSL 2 has no kernel module of NVIDIA's. Source: NVIDIA/nvidia-container-toolkit, which looks for /dev/dxg."""
+    """Whether this is WSL 2, which has no NVIDIA kernel module.
+
+    Source: NVIDIA/nvidia-container-toolkit's /dev/dxg test.
+    """
     return reader.exists("/dev/dxg") and reader.exists("/usr/lib/wsl/lib/libnvidia-ml.so.1")
 
 

@@ -35,7 +35,7 @@ def read(reader: Reader) -> None:
         raise SourceError(f"hccn_tool {why}", Status.ABSENT)
 
     def ask(options: list[str], about: list[str]) -> dict[str, str]:
-        """The last answer about each port."""
+        """Query each port with each option, and return each port's last answer."""
         answers = {}
         for port, option in while_time_lasts(reader, ((port, option) for option in options for port in about)):
             arguments = ["-i", port, f"-{option}", "-g"]

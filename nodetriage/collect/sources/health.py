@@ -15,7 +15,7 @@ _DRIVER_WAIT = lazy(r"nvidia|_nv\d|\bnv_|\brm_|\buvm_|os_acquire_|os_wait_|nvswi
 
 
 def _read_disks(reader: Reader) -> None:
-    """Network file systems are left alone: asking one can hang, and it is not this node's."""
+    """Read the free space of local file systems. A network file system can hang, and does not belong to this node."""
     table = reader.peek("/proc/1/mounts") if str(reader.root) != "/" else None
     seen = set()
     for device, path, kind, options, *_ in (

@@ -54,7 +54,7 @@ def read(reader: Reader) -> None:
 def _holder(
     reader: Reader, folder: Path, npu_names: dict[int, str] | None, containers: set[str | None]
 ) -> Holder | None:
-    """Of a container that was given an NPU and leaves it idle, the first process stands for all."""
+    """Describe a process that holds a device. For a container with an idle NPU, its first process stands for all."""
     files = dict(_open_files(folder))
     named = ((link, _GPU_FILE.search(target)) for link, target in files.items())
     minors = {_minor(link, int(name[1])) for link, name in named if name}
@@ -93,13 +93,16 @@ def _npu_names(reader: Reader) -> dict[int, str] | None:
 
 
 def _host_name(path: Path, name: str, npu_names: dict[int, str] | None) -> str:
-    """A container may know the device by another name."""
+    """Return the host's name for a device, which a container may know by another name."""
     number = _device_number(path)
     return name if number is None else (npu_names or {}).get(number, name)
 
 
 def _npus_in_reach(folder: Path, npu_names: dict[int, str] | None) -> tuple[tuple[str, ...] | None, bool]:
-    """Also whether its /dev is a selection: a privileged container has all of the host's, the kernel log included."""
+    """Return the NPUs in a process's /dev, and whether that is only a selection of the host's devices.
+
+    A privileged container has all of the host's devices, including the kernel log.
+    """
     devices = folder / "root/dev"
     try:
         names = os.listdir(devices)
@@ -115,7 +118,7 @@ def _container(reader: Reader, folder: Path) -> str | None:
 
 
 def _minor(link: Path, in_name: int) -> int:
-    """A container may know the device by another number."""
+    """Return a device's real minor number, since a container may name it with another."""
     number = _device_number(link)
     return os.minor(number) if number is not None and os.major(number) == _NVIDIA_MAJOR else in_name
 
@@ -144,9 +147,13 @@ def _describe(reader: Reader, folder: Path, minors: tuple[int, ...]) -> Holder |
 
 
 def _slurm_job(reader: Reader, folder: Path, own: Stat, groups: str) -> str | None:
-    """From 26.05 on, Slurm names a job's cgroup by its SLUID, so only the process knows the number."""
+    """Find a process's Slurm job.
+
+    From 26.05 on, the cgroup is named by SLUID, so only the environment has the number.
+    """
     job = re.search(r"/job_(\d+)", groups)
-    if not job and _SLUID_GROUP.search(groups) and own.state != "D":  # reading environ would wait with it
+    # Reading environ would block as long as the process does.
+    if not job and _SLUID_GROUP.search(groups) and own.state != "D":
         job = re.search(r"(?:^|\0)SLURM_JOB_ID=(\d+)", reader.peek(f"/proc/{folder.name}/environ") or "")
     return job[1] if job else None
 
@@ -162,7 +169,7 @@ def _user(reader: Reader, folder: Path) -> str:
 
 def _command(reader: Reader, folder: Path, own: Stat) -> str:
     """The program and its script. Other arguments can hold tokens, and never reach a recording."""
-    if own.state == "D":  # reading cmdline would wait with it
+    if own.state == "D":  # reading cmdline would block as long as the process does
         return one_line(own.name)
     program, *arguments = (reader.peek(f"/proc/{folder.name}/cmdline") or own.name).split("\0")
     scripts = [argument for argument in arguments if _SCRIPT.fullmatch(argument)]

@@ -60,7 +60,7 @@ def _cores(reader: Reader) -> list[str]:
 
 
 def _platform(reader: Reader) -> list[str]:
-    """What tells a virtual machine: the firmware's names, and a flag of x86 processors."""
+    """Read the signs of a virtual machine: the firmware's names, and a flag of x86 processors."""
     lines = [
         f"{name}: {value}"
         for name in ("sys_vendor", "product_name")
@@ -95,7 +95,7 @@ def _read_modules(reader: Reader) -> None:
 
 
 def _boot_mentions(reader: Reader) -> list[str]:
-    """Only the matching lines are kept: boot scripts can hold secrets."""
+    """Return only the matching lines of the boot files, since boot scripts can hold secrets."""
     paths = list(_BOOT_FILES)
     for folder in _BOOT_FOLDERS:
         try:
@@ -111,7 +111,7 @@ def _boot_mentions(reader: Reader) -> list[str]:
 
 
 def _inside_root(reader: Reader, path: str) -> str:
-    """An enabled unit is an absolute link, which must not lead out of `--root`."""
+    """Resolve an enabled unit's absolute link, which must not lead out of `--root`."""
     return target if os.path.isabs(target := reader.link(path)) else path
 
 

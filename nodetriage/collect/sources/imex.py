@@ -43,10 +43,10 @@ def _is_daemon(reader: Reader, pid: str) -> bool:
 
 
 def _config_of(reader: Reader, pid: str) -> str:
-    """Any user can give a process that name, so only root's may choose the file."""
+    """Find the daemon's config file. Any user can give a process that name, so only a root process may choose it."""
     status = reader.peek(f"/proc/{pid}/status") or ""
     if not re.search(r"^Uid:\s+0\b", status, re.MULTILINE) or re.search(r"^State:\s+D", status, re.MULTILINE):
-        return _CONFIG  # in D state, reading cmdline would wait with it
+        return _CONFIG  # in D state, reading cmdline would block too
     given = re.search(r"\0-c\0(/[^\0]+)", reader.peek(f"/proc/{pid}/cmdline") or "")
     return given[1] if given else _CONFIG
 

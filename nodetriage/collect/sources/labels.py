@@ -21,7 +21,7 @@ _MAX_SECTION = 1024
 
 
 def vital_product_data(file: IO[bytes]) -> dict[str, str]:
-    """It reads no further than it must, since each word is a request to the card's firmware."""
+    """Read a card's VPD, no further than needed, since each word is a request to the card's firmware."""
     found: dict[str, bytes] = {}
     while len(head := file.read(3)) == 3 and head[0] in (_NAME, _READ_ONLY):
         body = file.read(min(int.from_bytes(head[1:], "little"), _MAX_SECTION))
@@ -35,7 +35,7 @@ def vital_product_data(file: IO[bytes]) -> dict[str, str]:
 
 
 def _cards(reader: Reader) -> Iterator[str]:
-    """Also one whose driver has given up, which is when its serial is wanted."""
+    """Yield the RDMA cards, including any whose driver has failed, since that is when a serial is wanted."""
     for address in reader.names(_PCI):
         folder = f"{_PCI}/{address}"
         is_rdma = reader.exists(f"{folder}/infiniband") or reader.peek(f"{folder}/vendor") == f"{MELLANOX:#06x}"
@@ -50,7 +50,7 @@ def _read_card(reader: Reader, address: str) -> None:
 
 
 def _read_cable(reader: Reader, name: str, seconds: float) -> None:
-    """Of a port that is down too, whose measurements nothing reads: an unused port is dark."""
+    """Read a cable's identity, even on a port that is down. Its measurements are not kept: an unused port is dark."""
     for line in (reader.output(["ethtool", "-m", name], seconds) or "").splitlines():
         field, _, value = (part.strip() for part in line.partition(":"))
         if field in _CABLE_FIELDS:

@@ -27,7 +27,7 @@ def _plain(address: str) -> str:
 
 
 def _sessions() -> list[tuple[str, str]]:
-    """sudo drops SSH_CONNECTION and tmux keeps a stale one, so our ancestors and sshd's sockets count too."""
+    """Find ssh sessions. sudo drops SSH_CONNECTION and tmux keeps a stale one, so check our ancestors and sshd too."""
     import psutil
 
     variables = [os.environ.get("SSH_CONNECTION", "")]

@@ -18,16 +18,16 @@ _FABRIC_MANAGER_LOG = "/var/log/fabricmanager.log"
 _TAIL_BYTES = 2**20
 _JOURNAL_SECONDS = 3
 _RECORD = lazy(r"(\d+),\d+,(\d+)[^;]*;(.*)")
-_ERROR_LEVEL = 3  # KERN_ERR. A lower number is graver, and the facility stands above the lowest three bits.
+_ERROR_LEVEL = 3  # KERN_ERR. A lower number is more severe, and the facility is above the lowest three bits.
 _PRIORITY = lazy(r"<(\d+)>")
 
 
 def _relevant(lines: Iterable[str], reader: Reader) -> list[str]:
-    """An error keeps its priority, as `dmesg -r` prints it, so that a later release can judge what this one cannot."""
+    """Keep the relevant lines. An error keeps its `dmesg -r` priority, so a later release can judge it too."""
     from nodetriage.inputs.secrets import without_named_secrets
 
     alike: dict[object, list[tuple[int, str]]] = {}
-    variants: Counter[bytes] = Counter()  # of each shape
+    variants: Counter[bytes] = Counter()  # the number of variants of each shape
     for number, line in enumerate(lines):
         priority = _PRIORITY.match(line)
         level, text = (int(priority[1]) & 7, line[priority.end() :]) if priority else (7, line)
@@ -42,7 +42,7 @@ def _relevant(lines: Iterable[str], reader: Reader) -> list[str]:
 
 
 def _ring_buffer(reader: Reader) -> Iterator[str]:
-    """/dev/kmsg gives one record for each read, which is written here as dmesg would print it."""
+    """Yield the kernel's records, one per read of /dev/kmsg, formatted as dmesg would print them."""
     descriptor = os.open(reader.path("/dev/kmsg"), os.O_RDONLY | os.O_NONBLOCK)
     content = bytearray()
     with suppress(BlockingIOError):
@@ -67,7 +67,7 @@ def _journal(reader: Reader, boot: str) -> list[str] | None:
     argv = ["journalctl", "-k", "-b", boot, "-q", "--no-pager", "-o", "short-monotonic", *place]
     if not (output := reader.output(argv, _JOURNAL_SECONDS)):
         return None
-    # Only the journal's long formats show a priority. Of the boot before, only its Xids are wanted.
+    # Only the journal's long formats show a priority. From the previous boot, only the Xids are wanted.
     errors = set((reader.output([*argv, "-p", "err"], _JOURNAL_SECONDS) or "").splitlines()) if boot == "0" else ()
     return _relevant((f"<{_ERROR_LEVEL}>" * (line in errors) + line for line in output.splitlines()), reader)
 
@@ -85,7 +85,7 @@ def _read_kernel(reader: Reader) -> None:
             why = tr("needs root") if isinstance(error, PermissionError) else tr("is not visible here")
             raise SourceError(tr("the kernel log {why}", why=why), Status.UNSUPPORTED) from error
     reader.append("kernel log", lines or [])
-    # The boot before matters only to tell whether a fault has returned.
+    # The previous boot matters only to show whether a fault has returned.
     if any("Xid" in line or "fallen off" in line for line in lines or ()):
         reader.append("kernel log of the boot before", _journal(reader, "-1") or [])
 

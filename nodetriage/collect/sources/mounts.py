@@ -21,12 +21,12 @@ _MAX_ASKED = 200
 class _Mount(Struct, frozen=True):
     """A line of mountinfo. Source: proc(5)"""
 
-    number: str  # of its device
-    is_whole: bool  # and not a bind mount of a folder in it
+    number: str  # its device number
+    is_whole: bool  # false for a bind mount of a folder in it
     path: str
     options: list[str]
     kind: str
-    shared_options: list[str]  # of the file system, wherever it is mounted
+    shared_options: list[str]  # options of the file system itself, wherever it is mounted
 
 
 def _unescaped(path: str) -> str:
@@ -34,7 +34,7 @@ def _unescaped(path: str) -> str:
 
 
 def _file_systems(reader: Reader) -> list[_Mount]:
-    """Of each, the first mount of the whole, or else the first."""
+    """Return one mount per file system: the first that shows all of it, or else the first."""
     table = reader.peek("/proc/1/mountinfo") if str(reader.root) != "/" else None
     found: dict[str, _Mount] = {}
     for line in (table or reader.peek("/proc/self/mountinfo") or "").splitlines():
@@ -49,7 +49,7 @@ def _file_systems(reader: Reader) -> list[_Mount]:
 
 
 def _has_stopped(reader: Reader, mount: _Mount, device: str) -> bool:
-    """Newer ext4 stays `rw` after an error. Only the newest adds an option; before that, the error's time tells."""
+    """Whether ext4 has stopped. Newer kernels keep it `rw`: the newest add an option, others only the error's time."""
     if {"emergency_ro", "shutdown"} & set(mount.shared_options):
         return True
     last_error = reader.peek(f"/sys/fs/ext4/{device}/last_error_time") or ""  # fsck sets it to 0
@@ -95,7 +95,7 @@ def _ask(reader: Reader, path: str, answers: dict[str, str]) -> None:
 
 
 def _read(reader: Reader) -> None:
-    """A thread for each, so that one that hangs hides no other. If it cannot be killed, no later check adds one."""
+    """Query each mount in its own thread, so a hung one hides no other. While one is stuck, later checks add none."""
     mounts = _file_systems(reader)
     _describe(reader, local := [mount for mount in mounts if mount.kind in LOCAL_FILE_SYSTEMS])
     # Without allow_other, a FUSE mount is one user's own.

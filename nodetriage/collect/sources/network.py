@@ -28,7 +28,7 @@ _ARP_BROADCAST = "/proc/sys/net/bonding/broadcast_arp_or_nd"
 
 
 def proc_net(reader: Reader, name: str) -> str:
-    """/proc/net follows the reader, so under --root the node's own is that of its first process."""
+    """Return a path in /proc/net. That follows the reader, so under --root use the node's first process instead."""
     host_view = str(reader.root) != "/" and reader.exists(f"/proc/1/net/{name}")
     return f"/proc/1/net/{name}" if host_view else f"/proc/net/{name}"
 
@@ -52,7 +52,10 @@ def _read_rdma(reader: Reader) -> None:
 
 
 def _used_gids(reader: Reader, device: str, port: str) -> list[str]:
-    """An empty slot reads as zeros, or as a bare link-local prefix, and its attributes raise EINVAL."""
+    """Return the attributes of used GID slots.
+
+    An empty slot is zeros or a bare prefix, and its attributes raise EINVAL.
+    """
     folder = f"{_RDMA}/{device}/ports/{port}/gids"
     return [
         f"ports/{port}/{name}/{index}"

@@ -1,4 +1,4 @@
-"""What npu-smi is asked about healthy chips, within a small share of the time. The caller holds the lock on it."""
+"""The optional npu-smi queries for healthy chips, within a small share of the time. The caller holds the lock."""
 
 import time
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _GRACE_SECONDS = 1.0  # for a call that started in time, so that a healthy npu-s
 
 
 def read(reader: Reader, groups: Iterable[list[str]]) -> None:
-    """A call that fails or hangs is not recorded, and ends its group: the other chips would answer the same."""
+    """Run the queries. One that fails or hangs is not recorded, and ends its group: other chips would do the same."""
     ends_at = time.monotonic() + min(_SHARE_OF_DEADLINE * reader.deadline, reader.seconds_left / 2)
     last = 0.0
     for questions in groups:

@@ -33,7 +33,7 @@ _IDENTITY_CALLS = (
 
 
 def read_nvml(reader: Reader) -> set[str]:
-    """Returns what NVML could not serve: any of `gpus`, `p2p` and `nvlink`."""
+    """Read all GPUs, and return what NVML could not provide: any of `gpus`, `p2p` and `nvlink`."""
     system = Log(reader)
     if system.call("nvmlInit", partial(_start, reader)).error:
         return {"gpus"}
@@ -74,7 +74,7 @@ def _start(reader: Reader) -> None:
 
 
 def _load(library: Path | None) -> None:
-    """By its full path: its folder has a libc of its own, and must stay off the linker's search path."""
+    """Load NVML by its full path: its folder has its own libc, and must stay off the linker's search path."""
     if library:
         with suppress(OSError):
             pynvml.nvmlLib = ctypes.CDLL(str(library))
@@ -128,7 +128,7 @@ def _read_p2p(log: Log, index: int, handles: dict[int, Any]) -> None:
 
 
 def _read_usage(log: Log, index: int, handles: dict[int, Any]) -> None:
-    """No verdict rests on these, so a health check does not wait for them."""
+    """Read traffic and process memory. No verdict depends on these, so a health check does not wait for them."""
     log.fields(handles[index], LINK_TRAFFIC, ALL_LINKS)
     running = partial(pynvml.nvmlDeviceGetComputeRunningProcesses, handles[index])
     log.call(RUNNING_PROCESSES, lambda: [[each.pid, each.usedGpuMemory] for each in running()])

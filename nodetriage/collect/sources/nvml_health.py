@@ -61,7 +61,7 @@ _FIELDS = (
 
 def read_health(log: Log, handle: Any) -> None:
     log.fields(handle, _FIELDS)
-    # The load comes just before the link's speed, which is judged by it.
+    # Read the load just before the link's speed, since the speed is judged by the load.
     log.call("nvmlDeviceGetUtilizationRates", lambda: _members(pynvml.nvmlDeviceGetUtilizationRates(handle), "gpu"))
     for name in _SIMPLE_CALLS:
         log.plain(name, handle)
@@ -106,7 +106,7 @@ def _sram_status(handle: Any) -> dict[str, Any]:
 
 
 def _unrepairable(handle: Any) -> int:
-    """In nvml.h the flag is the first word. pynvml puts a version there, and returns a word that is never written."""
+    """Call NVML directly. nvml.h has the flag in the first word, but pynvml puts a version there and reads another."""
     words = (ctypes.c_uint * 4)()
     pynvml._nvmlCheckReturn(pynvml._nvmlGetFunctionPointer(_UNREPAIRABLE)(handle, words))
     return int(words[0])

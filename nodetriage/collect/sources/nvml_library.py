@@ -1,4 +1,4 @@
-"""Where NVML lies when the dynamic linker does not know it: in a driver container, or on a host under `--root`."""
+"""Finds NVML when the dynamic linker does not know it: in a driver container, or on a host under `--root`."""
 
 import os
 from pathlib import Path
@@ -26,7 +26,7 @@ def _first(reader: Reader, trees: tuple[str, ...]) -> Path | None:
     if not os.path.ismount(reader.path("/proc")):
         return None
     words = (reader.peek("/proc/driver/nvidia/version") or "").split()
-    # By its version first, since the link `.so.1` may be absolute and lead out of the tree.
+    # Try the versioned name first, since the link `.so.1` may be absolute and lead out of the tree.
     names = [f"{_NAME}.{word}" for word in words if word.replace(".", "").isdecimal() and "." in word][:1]
     found = (
         path

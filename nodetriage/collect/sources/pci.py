@@ -12,7 +12,7 @@ _DEVICES = "/sys/bus/pci/devices"
 _AMAZON = "0x1d0f"  # its disks and Ethernet cards are of no interest
 _VENDORS = {"0x10de", "0x1002", "0x19e5", "0x15b3"}  # NVIDIA, AMD, Huawei, Mellanox
 _IDENTITY = ("vendor", "device", "class", "driver", "numa_node", "physfn", "sriov_numvfs", "iommu_group/type")
-# These are read from the device itself, so a sick one can make them wait.
+# These are read from the device itself, so a faulty device can make them block.
 _LINK = ("current_link_speed", "current_link_width", "max_link_speed", "max_link_width")
 _AER_FILES = ("aer_dev_correctable", "aer_dev_nonfatal", "aer_dev_fatal")
 _EXTENDED_CAPABILITIES, _ACS_ID, _ACS_CONTROL_OFFSET = 0x100, 0x000D, 6  # Source: linux/pci_regs.h
@@ -63,7 +63,7 @@ def _read_links(reader: Reader) -> None:
 
 
 def _configuration(reader: Reader, folder: str) -> list[str]:
-    """Only the words that we need are read: some devices dislike reads of the whole space."""
+    """Read only the needed words of the config space, since some devices misbehave if all of it is read."""
     try:
         with reader.path(f"{folder}/config").open("rb", buffering=0) as file:
 

@@ -28,7 +28,7 @@ def fast_ports(reader: Reader) -> list[tuple[str, str]]:
 
 
 def _read_frame_errors(reader: Reader) -> None:
-    """On Ethernet the port's own counters miss damaged frames, and never cover a bond's second member."""
+    """Read the interfaces' CRC errors. An Ethernet port's own counters miss them, and a bond's second member too."""
     for name in reader.names(_NET):
         folder = f"{_NET}/{name}"
         is_cabled = reader.exists(f"{folder}/device") or reader.exists(f"{folder}/bonding_slave")

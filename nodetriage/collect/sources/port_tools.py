@@ -1,4 +1,4 @@
-"""PFC, DSCP, optics and pause counters, which sysfs lacks. Each is extra, and is skipped without its tool or root."""
+"""PFC, DSCP, optics and pause counters, which sysfs lacks. Each is optional, and skipped without its tool or root."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ _AT_ONCE = 8
 
 
 def is_ours(reader: Reader, name: str) -> bool:
-    """The tools see our network namespace, which under --root may not be the node's."""
+    """Whether the tools can see this interface. They use our network namespace, which under --root may differ."""
     try:
         return str(socket.if_nametoindex(name)) == reader.peek(f"{_NET}/{name}/ifindex")
     except OSError:
@@ -27,7 +27,7 @@ def is_ours(reader: Reader, name: str) -> bool:
 
 
 def _interfaces(reader: Reader, link_layers: tuple[str, ...]) -> list[str]:
-    """Those of the fast ports, and the other members of their bonds."""
+    """Return the interfaces of the fast ports, and the other members of their bonds."""
     names: list[str] = []
     for device, port in fast_ports(reader):
         folder = f"/sys/class/infiniband/{device}"
@@ -67,7 +67,7 @@ def _ask(
 
 def _read_qos(reader: Reader) -> None:
     names = _interfaces(reader, ("Ethernet",))
-    if find_command("mlnx_qos"):  # only it tells the trust state
+    if find_command("mlnx_qos"):  # only this tool shows the trust state
         _ask(reader, names, lambda name: [["mlnx_qos", "-i", name]])
     elif find_command("dcb"):
         _ask(reader, names, lambda name: [["dcb", table, "show", "dev", name] for table in ("pfc", "app")])
@@ -88,7 +88,7 @@ def _read_optics(reader: Reader) -> None:
 
 
 def _beyond_sysfs(statistics: str) -> str:
-    """Of the thousands of lines, those that are judged and that sysfs does not tell too."""
+    """Keep, from thousands of lines, the counters that are judged and that sysfs does not have."""
     counters = ((line, port_counter(line.partition(":")[0].strip())) for line in statistics.splitlines())
     return "".join(f"{line}\n" for line, known in counters if known and known.group in ("symbols", "congestion"))
 

@@ -1,4 +1,4 @@
-"""First signs of hardware that most nodes lack. Without one, the child does not even import that hardware's source."""
+"""Quick tests for hardware that most nodes lack. If one finds nothing, that hardware's source is not imported."""
 
 from nodetriage.base.language import translatable
 from nodetriage.base.process import find_command

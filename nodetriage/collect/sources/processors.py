@@ -1,4 +1,4 @@
-"""How the CPUs choose their frequency, how long heat has slowed them, and whether the clock keeps time."""
+"""How the CPUs choose their frequency, how long heat has slowed them, and whether the clock is in sync."""
 
 from collections import Counter
 
@@ -11,7 +11,10 @@ _TIME_SECONDS = 1
 
 
 def _read_policies(reader: Reader) -> None:
-    """There can be hundreds, so all but two files are read once for each kind. None of these wakes a core."""
+    """Read the frequency policies without waking a core.
+
+    There can be hundreds, so most files are read once per kind.
+    """
     kinds: Counter[tuple[str | None, str | None]] = Counter()
     first: dict[tuple[str | None, str | None], str] = {}
     for name in (name for name in reader.names(f"{_CPUS}/cpufreq") if name.startswith("policy")):
@@ -39,7 +42,7 @@ def _read_cpus(reader: Reader) -> None:
 
 
 def _read_clock(reader: Reader) -> None:
-    """Only this node's own time daemon is asked. The lines that name its servers are not kept."""
+    """Query only this node's own time daemon, and drop the lines that name its servers."""
     if reader.exists("/run/chrony"):
         lines = (reader.output(["chronyc", "-n", "tracking"], _TIME_SECONDS) or "").splitlines()
         reader.append("chronyc tracking", [line for line in lines if line.startswith(("System time", "Leap status"))])

@@ -1,4 +1,4 @@
-"""How each chip is split, through npu-smi. The caller holds the lock on it."""
+"""Reads how each chip is split, through npu-smi. The caller holds the npu-smi lock."""
 
 import time
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from nodetriage.collect.reader import Reader
 from nodetriage.facts.npu import Npu
 from nodetriage.knowledge.vnpu import can_split
 
-EVERY_DETAIL = "vnpu-details"  # a fix needs them of whole chips too
+EVERY_DETAIL = "vnpu-details"  # a fix needs these details for unsplit chips too
 
 
 def read(reader: Reader, chips: list[Npu]) -> list[str]:
-    """Returns the questions that can wait: without a vNPU device file, they would only show whole chips."""
+    """Read the vNPUs, and return the queries that can wait: with no vNPU device file, they only show whole chips."""
     vnpu_files = [name for name in reader.names("/dev") if name.startswith("vdavinci")]
     reader.append("/dev/vdavinci*", vnpu_files)
     chips = [chip for chip in chips if can_split(chip.name)]
@@ -20,7 +20,7 @@ def read(reader: Reader, chips: list[Npu]) -> list[str]:
         return layouts
     started = time.monotonic()
     for asked, query in enumerate([*layouts, *_settings(chips)]):
-        # The settings are extra: a call that the deadline cut would make the whole source unknown.
+        # The settings are optional, and a call that the deadline cut off would make the whole source unknown.
         if query not in layouts and reader.seconds_left < 0.5 + 2 * (time.monotonic() - started) / asked:
             break
         reader.command(["npu-smi", "info", "-t", *query.split()])

@@ -13,7 +13,7 @@ from nodetriage.parse.job.nccl_conf import SETTING
 
 
 def read(reader: Reader, subject: Subject) -> dict[str, str]:
-    """Returns the variables in effect, for deciding what else to read."""
+    """Record the job's settings, and return the variables in effect, which decide what else to read."""
     with reader.step(f"reading {subject.folder}/environ"):
         entries = (entry.partition("=") for entry in subject.proc("environ").split("\0"))
         variables = dict(os.environ) if subject.is_shell else {name: value for name, _, value in entries if name}
@@ -50,7 +50,7 @@ def _kept(name: str, value: str) -> str:
 
 
 def _cluster_only(text: str) -> str:
-    """Some platforms add the job's arguments to TF_CONFIG."""
+    """Keep only TF_CONFIG's description of the cluster, since some platforms add the job's arguments to it."""
     try:
         config = json.loads(text or "{}")
     except (ValueError, RecursionError):

@@ -37,13 +37,13 @@ def read(reader: Reader, subject: Subject, variables: dict[str, str]) -> None:
 
 
 def _host_line(line: str) -> str:
-    """The job could name any file, so only lines that are surely a hostfile's are kept as they are."""
+    """Keep a line only if it is clearly a hostfile's, since the job could name any file."""
     line = line.partition("#")[0].strip()
     return line if re.match(rf"{HOST}\s+slot", line) else "a-host-without-slots" * bool(line)
 
 
 def _exists(subject: Subject, path: str) -> bool:
-    """Unlike os.path.exists, this lets a refusal through: what is hidden from us is not missing."""
+    """Unlike os.path.exists, this raises on denied access: a file that is hidden from us is not missing."""
     try:
         return bool(subject.path(path).stat())
     except (FileNotFoundError, NotADirectoryError):

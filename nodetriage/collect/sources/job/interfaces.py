@@ -28,7 +28,7 @@ def read(reader: Reader, subject: Subject) -> None:
 
 
 def enter_network(subject: Subject) -> bool:
-    """Only this short-lived child moves, and it needs root for that."""
+    """Enter the job's network namespace, which needs root. Only this short-lived child moves."""
     if subject.shares("net", Path("/proc/self")):
         return True
     with suppress(OSError), (subject.folder / "ns/net").open() as namespace:

@@ -12,7 +12,7 @@ from nodetriage.collect.sources.job.process import Subject
 from nodetriage.facts.efa import LIBFABRIC, NAMED_PLUGIN, PROVIDER
 from nodetriage.parse.job.live import LIBRARIES, PROCESS
 
-# By the name that is asked for, the file that it turns out to be.
+# The name that is asked for -> the file that it resolves to.
 _WANTED = {
     "libcuda.so.1": r"libcuda\.so",
     "libnccl.so.2": r"libnccl\.so",
@@ -56,7 +56,7 @@ def _is_file(subject: Subject, path: str) -> bool:
 
 
 def _candidates(name: str, folders: list[str], cache: list[str]) -> Iterator[str]:
-    """In the order of ld.so(8)."""
+    """Yield the paths to try, in the search order of ld.so(8)."""
     yield from (os.path.join(folder, name) for folder in ([""] if "/" in name else folders))
     yield from (path for path in cache if os.path.basename(path) == name)
     yield from (os.path.join(folder, name) for folder in _SYSTEM_FOLDERS)

@@ -1,4 +1,4 @@
-"""A process's limits, rights and device files, and the way into its file system."""
+"""A process's limits, rights and device files, and access to its file system."""
 
 import os
 import re
@@ -38,7 +38,7 @@ class Subject(Struct, frozen=True):
         return line[1].split() if line else []
 
     def resolve(self, path: str) -> str:
-        """Follows links as the process would: an absolute one must not lead out to the host."""
+        """Follow links as the process would, so that an absolute link does not lead out to the host."""
         with suppress(OSError):
             path = os.path.join(os.readlink(self.folder / "cwd"), path)
         done, waiting, links = "/", path.split("/"), 0
@@ -56,7 +56,7 @@ class Subject(Struct, frozen=True):
         return self.root / self.resolve(path).lstrip("/")
 
     def content(self, path: str) -> bytes | None:
-        """Regular files only: the job chooses these paths, and could name a pipe or a device."""
+        """Read a regular file only, since the job chooses these paths and could name a pipe or a device."""
         with suppress(OSError):
             if stat.S_ISREG((local := self.path(path)).stat().st_mode):
                 with local.open("rb") as file:
@@ -73,7 +73,7 @@ class Subject(Struct, frozen=True):
             return []
 
     def may(self, path: str, access: int) -> bool | None:
-        """None where an access control list, or a file server, has the last word."""
+        """Whether the process has this access. None if an access control list or a file server decides."""
         local = self.path(path)
         if self.is_shell:
             return os.access(local, access)
@@ -134,7 +134,10 @@ def read(reader: Reader, subject: Subject) -> None:
 
 
 def _has_ipc_lock(subject: Subject) -> str | None:
-    """In a user namespace the capability does not count against the limit. Source: Linux, core/umem.c"""
+    """Whether CAP_IPC_LOCK lifts the memlock limit, which it does not in a user namespace.
+
+    Source: Linux, core/umem.c
+    """
     if not (effective := subject.status("CapEff")):
         return None
     remapped = subject.proc("uid_map").split()[2:3] not in ([], [str(2**32 - 1)])
@@ -142,7 +145,7 @@ def _has_ipc_lock(subject: Subject) -> str | None:
 
 
 def _container(reader: Reader, subject: Subject) -> str | None:
-    """A container has a root folder of its own; a systemd service may have only a mount namespace."""
+    """Detect a container by its own root folder, since a systemd service may have a mount namespace too."""
     with suppress(OSError):
         if os.path.samefile(subject.root, reader.root):
             return None
@@ -164,7 +167,7 @@ def _device_files(subject: Subject, folder: str, pattern: str) -> list[str]:
 
 
 def _docker_runtimes(reader: Reader) -> str | None:
-    """The default one, and `nvidia` if the toolkit that --gpus needs is installed."""
+    """Return Docker's default runtime, and `nvidia` if the toolkit that --gpus needs is installed."""
     if str(reader.root) == "/":
         docker, toolkit = (
             find_command("dockerd"),

@@ -20,7 +20,7 @@ from nodetriage.facts.host import KUBELETS
 from nodetriage.parse.ascend.vnpu.device_info import NAME_PREFIX
 
 _NODE_NAME = lazy(r"[a-z0-9][a-z0-9.-]*")
-# From the server's cache, as every node of a cluster may ask each minute.
+# Read from the server's cache, since every node of a cluster may ask once a minute.
 _CACHED = "resourceVersion=0"
 
 
@@ -54,7 +54,7 @@ def _connect(reader: Reader) -> tuple[list[str], Object]:
 
 
 def _own_node(reader: Reader, options: list[str]) -> Object:
-    """The boot id tells it from a namesake in another cluster, and finds it under any name."""
+    """Find this node's object. The boot id finds it under any name, and rules out a namesake in another cluster."""
     name = (os.environ.get("NODE_NAME") or reader.peek("/proc/sys/kernel/hostname") or socket.gethostname()).lower()
     boot = reader.peek("/proc/sys/kernel/random/boot_id")
 

@@ -21,7 +21,7 @@ def _docker_runtimes(text: str) -> str:
 
 
 def _containerd_runtimes(text: str) -> str:
-    """Each line stays where it is."""
+    """Blank all lines but the runtime settings, keeping the line numbers."""
     lines = text.splitlines()
     return "".join(
         f"{line if _RUNTIME_TABLE.match(line) or CONTAINERD_SETTING.match(line) else ''}\n" for line in lines

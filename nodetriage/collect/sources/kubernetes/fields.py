@@ -1,4 +1,4 @@
-"""The fields of Kubernetes objects that the probes need. No other reaches a recording, since any may hold a secret."""
+"""The fields of Kubernetes objects that the probes need. No other field is recorded, since any may hold a secret."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ _VOLCANO_LINE = lazy(r"^[^#\n]*?(tiers:|name:\s*\S+|Ascend\w+VNPUEnable\W+\w+|\"
 
 
 def _keep(value: Any, shape: Any) -> Any:
-    """A shape is a dict of shapes, a function of the value, or None for the value itself. It maps over lists."""
+    """Filter a value by a shape: a dict of shapes, a function, or None to keep it. Lists are filtered item by item."""
     if callable(shape):
         return shape(value)
     if shape is None:
@@ -104,7 +104,7 @@ def node(described: Object) -> Object:
 
 def config_map(described: Object) -> Object:
     def plugins_and_preset(text: str) -> str:
-        """The arguments of other plugins hold addresses and passwords."""
+        """Keep only the plugins' names and the preset, since other plugins' arguments hold addresses and passwords."""
         return "".join(f"{found[1]}\n" for line in text.splitlines() if (found := _VOLCANO_LINE.match(line)))
 
     data = {CONFIG_KEY: plugins_and_preset, "DeviceInfoCfg": None, "ManuallySeparateNPU": None}

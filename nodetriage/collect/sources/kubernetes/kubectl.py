@@ -1,4 +1,4 @@
-"""Asks the API server through kubectl. Nothing that it prints is recorded as it stands."""
+"""Queries the API server through kubectl. Its output is never recorded unfiltered."""
 
 import json
 import os
@@ -25,7 +25,7 @@ _SAFE_ERROR = lazy(
 
 
 def configurations(reader: Reader) -> list[list[str]]:
-    """The options to try, the user's own configuration first. With none, kubectl would try localhost:8080."""
+    """Return the options to try, the user's own configuration first. With none, kubectl would try localhost:8080."""
     own = os.environ.get("KUBECONFIG") or os.path.join(os.environ.get("HOME", "/nonexistent"), ".kube/config")
     in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and os.path.exists(_POD_TOKEN)
     has_own = in_pod or any(os.access(path, os.R_OK) for path in own.split(os.pathsep))
@@ -34,7 +34,7 @@ def configurations(reader: Reader) -> list[list[str]]:
 
 
 def get(reader: Reader, options: list[str], path: str) -> Any:
-    """`--raw` needs no discovery, so it is one request, and writes no cache."""
+    """Get an API path with `--raw`, which needs no discovery, so it makes one request and writes no cache."""
     seconds = max(0.5, min(_REQUEST_SECONDS, reader.seconds_left - 0.5))
     argv = [find_command("kubectl") or "kubectl", *options, "get", "--raw", path]
     pipe = subprocess.PIPE

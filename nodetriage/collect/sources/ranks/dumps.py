@@ -1,4 +1,4 @@
-"""Flight Recorder's dumps that the ranks have already written. None is asked for."""
+"""Reads the Flight Recorder dumps that the ranks have already written. It never triggers a dump."""
 
 import os
 import stat
@@ -18,7 +18,7 @@ _PREFIX_VARIABLES = ("TORCH_FR_DUMP_TEMP_FILE", "TORCH_NCCL_DEBUG_INFO_TEMP_FILE
 
 
 def _prefixes(variables: dict[str, str]) -> list[str]:
-    """The default has changed between releases of PyTorch."""
+    """Return the possible path prefixes of dumps. The default has changed between releases of PyTorch."""
     if named := [variables[name] for name in _PREFIX_VARIABLES if variables.get(name)]:
         return named[:1]
     cache = variables.get("XDG_CACHE_HOME") or f"{variables.get('HOME', '')}/.cache"
@@ -42,7 +42,7 @@ def read(reader: Reader, ranks: list[Process]) -> None:
                 with open(os.open(subject.path(path), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
                     info = os.fstat(file.fileno())
                     is_own = stat.S_ISREG(info.st_mode) and str(info.st_uid) in subject.status("Uid")
-                    if not is_own or info.st_mtime < started:  # an earlier job has left it
+                    if not is_own or info.st_mtime < started:  # left by an earlier job
                         continue
                     if not is_dump(stream := Stream(file, lambda _: None)):
                         continue

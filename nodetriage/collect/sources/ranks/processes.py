@@ -17,8 +17,8 @@ from nodetriage.collect.job_query import POD_DIGITS, JobQuery
 from nodetriage.collect.reader import Reader, SourceError
 from nodetriage.parse.ranks.listing import LISTING, line
 
-# The variables of the rank, the job's size, the local rank and the local size. An inner launcher's come first, since
-# its ranks inherit those of the outer one. Sources: the manuals of torchrun, Open MPI, MPICH, CANN and srun.
+# The variables for the rank, the job's size, the local rank and the local size. An inner launcher's come first, since
+# its ranks also inherit those of the outer one. Sources: the manuals of torchrun, Open MPI, MPICH, CANN and srun.
 _SCHEMES = (
     ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
@@ -53,13 +53,13 @@ class Process(Struct, eq=False):
 
     @property
     def job(self) -> str:
-        """What the ranks of one job have in common on every host."""
+        """A label that is the same for all ranks of one job, on every host."""
         ids = self.variables.get("SLURM_JOB_ID", ""), self.variables.get("MASTER_PORT", "")
         slurm, port = (each if _number(each) is not None else None for each in ids)
         return ", ".join(filter(None, (slurm and f"Slurm job {slurm}", port and f"port {port}", f"{self.size} ranks")))
 
     def descriptors(self) -> list[str]:
-        """Where its open files lead."""
+        """Return the targets of the process's open files."""
         found = []
         for name in _names(self.folder / "fd"):
             try:
@@ -93,7 +93,7 @@ def _number(text: str | None) -> int | None:
 
 
 def _words(path: Path, stat: Stat) -> list[str]:
-    """These files need the lock on a process's memory, which one that is stuck in a driver may hold for good."""
+    """Read a /proc file that needs the process's memory lock, which a process stuck in a driver may hold for ever."""
     results: list[bytes | OSError] = []
 
     def read() -> None:
@@ -130,7 +130,7 @@ def _as_rank(folder: Path, stat: Stat, query: JobQuery) -> Process | None:
 
 
 def _is_launcher(argv: list[str]) -> bool:
-    """By its program, or by the script or module that its interpreter runs."""
+    """Recognise a launcher by its program, or by the script or module that its interpreter runs."""
     program, *rest = [os.path.basename(word) for word in argv if not word.startswith("-")] or [""]
     return program in _LAUNCHERS or (program.startswith("python") and bool(_LAUNCHERS.intersection(rest[:1])))
 
@@ -171,7 +171,10 @@ def _is_python(process: Process) -> bool:
 
 
 def _the_rank(alike: list[Process], stats: dict[int, Stat]) -> list[Process]:
-    """Wrappers stand above a rank and workers below it, all with its variables. More than one result is ambiguous."""
+    """Pick the rank from processes with its variables: wrappers are its ancestors and workers its children.
+
+    More than one result means that it is ambiguous.
+    """
     pythons = [each for each in alike if _is_python(each)]
     if not pythons:
         return [max(alike, key=lambda each: (len(_names(each.folder / "task")), each.stat.started))]
@@ -195,7 +198,7 @@ def find(reader: Reader, query: JobQuery) -> list[Process]:
         raise SourceError(
             tr("no rank is among this user's processes; run as the job's user, or as root"), Status.DENIED
         )
-    # Beside the ranks of an inner launcher, what has only the outer one's variables is a helper.
+    # If an inner launcher has ranks, a process with only the outer launcher's variables is a helper.
     inner = {each.variables.get("SLURM_JOB_ID"): each.scheme for each in sorted(found, key=lambda each: -each.scheme)}
     found = [each for each in found if each.scheme == inner[each.variables.get("SLURM_JOB_ID")]]
     found = [each for each in found if each.local_rank is not None] or found

@@ -29,7 +29,7 @@ class _NoAnswerError(Exception):
 
 
 def _listeners(process: Process, port: int) -> Iterator[tuple[str, str]]:
-    """Each socket that listens on that port and that loopback reaches: the address to call, and the socket's name."""
+    """Yield the address and name of each socket that listens on this port and is reachable over loopback."""
     for table in ("tcp", "tcp6"):
         with suppress(OSError, ValueError, IndexError):
             for fields in map(str.split, (process.folder / "net" / table).read_text().splitlines()[1:]):
@@ -45,7 +45,10 @@ def _listeners(process: Process, port: int) -> Iterator[tuple[str, str]]:
 
 
 def _address(ranks: list[Process]) -> tuple[str, int]:
-    """Only where the job's own ranks listen. Jobs on one node share the port, and any of them may then answer."""
+    """Return RAS's address, only if this job's ranks listen there.
+
+    Jobs on a node share the port, and any may answer.
+    """
     named = ranks[0].variables.get("NCCL_RAS_ADDR", "").rpartition(":")[2]
     port = int(named) if named.isascii() and named.isdecimal() and len(named) < 6 else _DEFAULT_PORT
     listeners = list(_listeners(ranks[0], port))
@@ -91,9 +94,9 @@ def _status(address: tuple[str, int], until: float) -> str:
 
 
 def ask_twice(reader: Reader, ranks: list[Process], seconds: float) -> None:
-    """Counts that differ between ranks mean a hang only if they are the same some seconds later.
+    """Query RAS twice: counts that differ between ranks mean a hang only if they are unchanged seconds later.
 
-    It needs a thread of its own, which may move into the job's network namespace.
+    Call this in its own thread, which may move into the job's network namespace.
     """
     key = f"{RAS} 1"
     try:

@@ -24,12 +24,12 @@ from nodetriage.parse.ranks.listing import FRAME_SEPARATOR, LISTING, line
 
 # Two samples cannot tell a slow rank from chance.
 _ROUNDS = 40
-_FEWEST_ROUNDS = 20  # where py-spy is too slow for all of them
+_FEWEST_ROUNDS = 20  # if py-spy is too slow for all rounds
 _DUMP_SECONDS = 5.0
-_RESERVE_SECONDS = 2.0  # of the deadline, for the results and the dumps
+_RESERVE_SECONDS = 2.0  # kept back from the deadline, for the results and the dumps
 _MAX_FRAMES = 100
 _AT_ONCE = 8
-_WRAPPER = "c10d_logger.py"  # of every collective of PyTorch; it holds the arguments as they were given
+_WRAPPER = "c10d_logger.py"  # PyTorch wraps every collective in this file, whose frame holds the original arguments
 
 
 class _Local(Struct):
@@ -77,7 +77,7 @@ class _Watched:
             self._stacks[FRAME_SEPARATOR.join(named)] += 1
 
     def ask_for_group(self, reader: Reader) -> None:
-        """Whether a rank that stands in a collective named a group for it. Nothing else of its variables is kept."""
+        """Find out whether a rank that waits in a collective named a group. None of its other variables are kept."""
         if len(self._stacks) != 1 or _WRAPPER not in next(iter(self._stacks)):
             return
         wrappers = [each for each in self._frames(reader, "--locals") if each.filename.endswith(_WRAPPER)]
@@ -100,7 +100,7 @@ class _Watched:
                 output, errors = running.communicate(timeout=seconds)
             return _main_stack(msgspec.json.decode(output, type=list[_Thread]))
         except subprocess.TimeoutExpired:
-            running.kill()  # and no wait, since it may be stuck behind the rank
+            running.kill()  # do not wait for it, since it may be stuck behind the rank
             self._py_spy, self._problem = None, tr("py-spy gave no answer in time")
         except (msgspec.DecodeError, UnicodeDecodeError):  # a stack can change while it is read
             said = one_line(errors.decode(errors="replace").strip().partition("\n")[0], 160)
@@ -122,19 +122,19 @@ class _Watched:
 
 
 def _main_stack(threads: list[_Thread]) -> list[_Frame]:
-    """A thread has no name unless the program has imported `threading`."""
+    """Return the main thread's frames. A thread has no name unless the program has imported `threading`."""
     unnamed = [each for each in threads if each.frames and not each.frames[-1].filename.endswith("threading.py")]
     main = next((each for each in threads if each.thread_name == "MainThread"), unnamed[-1] if unnamed else None)
     return main.frames[:_MAX_FRAMES] if main else []
 
 
 def read(reader: Reader, ranks: list[Process], seconds: float) -> None:
-    # Never the job's own py-spy: we may be root. Under --root its pids may mean other processes here.
+    # Never run the job's own py-spy, since we may be root. Under --root, its pids may mean other processes here.
     py_spy = find_command("py-spy") or shutil.which("py-spy", path=os.path.dirname(sys.executable))
     watched = [_Watched(each, py_spy if _is_visible(each) else None) for each in ranks]
     started = time.monotonic()
     seconds = max(0.0, min(seconds, reader.seconds_left - 2 * _RESERVE_SECONDS))
-    # At random moments, or the samples could keep time with the job's steps.
+    # Sample at random moments, or the samples could fall in step with the job.
     moments = [0.0, *((at + random.random()) * seconds / (_ROUNDS - 2) for at in range(_ROUNDS - 2)), seconds]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for done, moment in enumerate(moments, 1):
