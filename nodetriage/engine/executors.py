@@ -13,7 +13,7 @@ from nodetriage.knowledge.profile import Profile
 
 
 def executor_for(what: Capture | LiveNode, profile: Profile | None = None) -> Executor | None:
-    """Only a LiveNode gets the live executor. A bundled node gets a rehearsal, and any other Capture none."""
+    """Return the executor: live for a LiveNode only, a rehearsal for a bundled node, and None for any other Capture."""
     judge = partial(examine, profile=profile)
     if isinstance(what, LiveNode):
         return Executor(LiveMachine(what), judge)

@@ -1,7 +1,7 @@
 """The built-in parsers, probes and fixes, each imported only when an input needs it.
 
-Importing all of them takes longer than the rest of a short run. So `make generated` writes what is known of each into
-index.jsonl: which text a parser can want, and what a probe answers where it has nothing to judge.
+Importing all of them takes longer than the rest of a short run. So `make generated` describes each in index.jsonl:
+which text a parser may want, and what a probe answers when it has nothing to check.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ PATH = Path(__file__).with_name("index.jsonl")
 class _Entry(Struct, frozen=True, omit_defaults=True, tag_field="is"):
     module: str
     name: str
-    place: int | None  # where the name is that of a tuple
+    place: int | None  # the index, if the name refers to a tuple
 
     def load(self) -> Any:
         named = getattr(import_module(self.module), self.name)
@@ -53,13 +53,13 @@ class ParserEntry(_Entry, frozen=True, tag="parser"):
 
 
 class Idle(Struct, frozen=True, omit_defaults=True):
-    """All that a probe reads of a blank node. It is pure, so it says the same of any node that is blank there too."""
+    """What a probe reads from a blank node. A probe is pure, so it answers the same wherever these are blank too."""
 
     facts: tuple[str, ...] = ()  # such as runs.ranks.plogs
     keys: tuple[str, ...] = ()  # observations that were missing
-    kinds: tuple[str, ...] = ()  # of output that was not given
-    sources: tuple[str, ...] = ()  # which had no gaps
-    skipped: tuple[str, ...] = ()  # its answer
+    kinds: tuple[str, ...] = ()  # kinds of output that were not given
+    sources: tuple[str, ...] = ()  # sources that had no gaps
+    skipped: tuple[str, ...] = ()  # the probe's reasons for skipping
 
     def fits(self, node: Node) -> bool:
         blank = blank_node(node.whole)
@@ -95,7 +95,7 @@ class ProbeEntry(_Entry, frozen=True, tag="probe"):
         return () if self._idle(node) else self.load().afterwards(node, earlier)
 
     def on_demand(self) -> Probe:
-        """For running. It does not list its codes."""
+        """Return a probe that is imported when it runs. It does not list its codes."""
         afterwards = self.afterwards if self.runs_afterwards else None
         return Probe(self.id, self.title, self.check, (), self.needs, self.compares_nodes, afterwards)
 

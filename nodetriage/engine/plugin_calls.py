@@ -1,4 +1,4 @@
-"""Runs a plug-in's code in a thread that we can walk away from, so that it can neither end nor stall the run."""
+"""Runs a plug-in's code in a thread that can be abandoned, so that it can neither end nor stall the run."""
 
 import os
 import sys
@@ -12,14 +12,14 @@ from nodetriage.base.text import one_line
 from nodetriage.collect.live import DEFAULT_DEADLINE
 
 T = TypeVar("T")
-# Of the deadline. Each call that hangs halves the time of the later ones, so that together they stay within it.
+# Shares of the deadline. Each call that hangs halves the time of later ones, so that together they stay within it.
 IMPORT_SHARE, CALL_SHARE = 1 / 2, 1 / 4
 _LEAST_SECONDS = 0.05
-_DEADLINES_OF_REST = 6  # before a watch tries a part again that hung
+_DEADLINES_OF_REST = 6  # how many deadlines pass before a watch retries a part that hung
 
 
 class PluginError(Exception):
-    """Its text says which plug-in failed, and how."""
+    """A plug-in failed. The message says which one, and how."""
 
 
 class _PluginThread(threading.Thread):
@@ -27,7 +27,7 @@ class _PluginThread(threading.Thread):
 
 
 class _Output:
-    """Standard output may carry JSON, so what a plug-in prints goes to standard error, however late it comes."""
+    """Sends what a plug-in prints to standard error, however late it comes, since standard output may carry JSON."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -42,7 +42,7 @@ class Calls:
         self._hung: dict[str, tuple[threading.Thread, float, str]] = {}
 
     def run(self, what: str, call: Callable[[], T], share: float = CALL_SHARE) -> T:
-        """`what` names the part, as in `the probe x of the plug-in y`."""
+        """Run a plug-in's call. `what` names the part, as in `the probe x of the plug-in y`."""
         self._hung = {
             part: hang for part, hang in self._hung.items() if hang[0].is_alive() or time.monotonic() < hang[1]
         }
@@ -110,7 +110,7 @@ def stack_of(thread: threading.Thread) -> str:
 
 
 def _interrupt(thread: threading.Thread) -> None:
-    """An endless loop would take the processor from the other checks. A call that blocks takes none."""
+    """Stop a thread's endless loop, which would take the CPU from other checks. A call that blocks uses none."""
     import ctypes
 
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))

@@ -37,7 +37,7 @@ def print_traceback(source: str, capture: Capture) -> None:
 
 
 def _source(source: Source, what: str) -> Source:
-    """It reads in a child process, which the supervisor ends at the deadline."""
+    """Wrap a source. It reads in a child process, which the supervisor ends at the deadline."""
 
     def read(reader: Reader) -> None:
         def tell(details: str) -> None:
@@ -51,7 +51,7 @@ def _source(source: Source, what: str) -> Source:
             source.read(reader)
         except SourceError:
             raise
-        except OSError:  # the child tells a denied read from a failed one
+        except OSError:  # the child distinguishes a denied read from a failed one
             tell(traceback.format_exc())
             raise
         except BaseException as error:

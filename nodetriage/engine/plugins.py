@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nodetriage.api import Code, Fix, Parser, Plugin, Probe, Source
 
 _GROUP = "nodetriage.plugins"
-LOADING = "plugins"  # the source by which the supervisor tells of a plug-in that it could not load
+LOADING = "plugins"  # the source under which the supervisor reports a plug-in that it could not load
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -61,7 +61,7 @@ class Registry:
         return [*FIXES, unfinished.FIX]
 
     def fix_called(self, name: str | None) -> "Fix | None":
-        """Imports only that one, unless it is a plug-in's."""
+        """Find a fix by name. For a built-in fix, only that one is imported."""
         from nodetriage.engine import index
 
         return index.fix(name) or next((fix for fix in self.fixes if fix.id == name), None)
@@ -75,7 +75,7 @@ class Registry:
         return {code.name: code for code in (*own, *map(as_code, error_codes()), *own)}  # a plug-in's own wins
 
     def register(self, plugin: "Plugin") -> None:
-        """All of it, or nothing if one of its names is taken."""
+        """Register all of a plug-in, or nothing if one of its names is taken."""
         probes = [*self.probes, *plugin.probes]
         names = Counter(
             [f"source {source.name}" for source in (*self.sources, *plugin.sources)]
@@ -110,7 +110,7 @@ class Registry:
             self.problems.append(one_line(tr("{what} did not load: {error}", what=what, error=repr(error))))
 
     def problems_with(self, capture: Capture) -> list[str]:
-        """With those of the plug-ins' sources, which count even if no probe says that it needs them."""
+        """Return the plug-ins' problems, including failures of their sources, even those that no probe needs."""
         if not (self.problems or self.added_sources):
             return []
         from nodetriage.engine.plugin_parts import print_traceback
@@ -129,7 +129,7 @@ def installed() -> Registry:
 
 
 def _may_hold_a_plugin(place: str) -> bool:
-    """importlib.metadata takes a tenth of a short run to import, and few nodes have a plug-in."""
+    """A quick test that avoids importlib.metadata, which takes a tenth of a short run. Few nodes have a plug-in."""
     try:
         packages = (name for name in os.listdir(place) if name.lower().endswith("-info"))  # .dist-info, .egg-info
         return any(

@@ -38,7 +38,7 @@ class _Silence(Silence, frozen=True):
 
 
 class _Job(Struct, forbid_unknown_fields=True):
-    plugin: bool | None = None  # so that a later layer can leave it as it is
+    plugin: bool | None = None  # None leaves an earlier layer's value as it is
     variables: dict[str, str | int] = {}
 
 
@@ -55,9 +55,9 @@ class _File(Struct, forbid_unknown_fields=True):
 def load_profile(
     names: str | Sequence[str] | None, baselines: str | Sequence[str] | None, signatures: Sequence[str] = ()
 ) -> Profile:
-    """Also puts the site's signature files to use, since silences may name their codes."""
+    """Load the profile, and the site's signature files too, since silences may name their codes."""
     files = [(name, _read(name)) for name in _several(names)]
-    # Of two signatures that fit a line the first counts, so the last layer's go first.
+    # If two signatures match a line the first wins, so the last layer's go first.
     beside_profiles = [Path(name).parent / each for name, file in reversed(files) for each in file.signatures]
     load_site_signatures([*map(Path, signatures), *beside_profiles])
     silences = [silence for name, file in files for silence in _silences(file, name)]
@@ -185,7 +185,7 @@ def _silences(profile: _File, name: str) -> Iterator[Silence]:
 
 
 def _hosts(written: str | list[str], where: str) -> tuple[frozenset[str], tuple[str, ...]]:
-    """The names that its node sets stand for, and its shell patterns."""
+    """Return the host names that a silence's node sets expand to, and its shell patterns."""
     from nodetriage.inputs.hosts import expand
 
     words = [word for each in _several(written) for word in each.lower().split()]
@@ -193,7 +193,7 @@ def _hosts(written: str | list[str], where: str) -> tuple[frozenset[str], tuple[
         raise UsageError(
             tr("{where}: no host is named. Leave the key out to silence the finding on every host.", where=where)
         )
-    # A comma parts names, unless it stands within brackets.
+    # A comma separates names, except inside brackets.
     parts = [part for word in words for part in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", word)]
     patterns = tuple(part for part in parts if "*" in part or "?" in part)
     if mixed := next((each for each in patterns if "[" in each), None):
@@ -209,7 +209,7 @@ def _hosts(written: str | list[str], where: str) -> tuple[frozenset[str], tuple[
 
 
 def _explain(message: str) -> str:
-    """msgspec's message, with the key in front and a hint behind."""
+    """Reword msgspec's message, with the key before it and a hint after it."""
     message = message.replace(" | null", "")
     problem, _, key = message.partition(" - at `$.")
     hints = {

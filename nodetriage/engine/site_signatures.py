@@ -10,7 +10,7 @@ SITE_FOLDER = Path("/etc/nodetriage/signatures.d")
 
 
 def load_site_signatures(paths: Sequence[Path]) -> None:
-    """Those named come before those of the site's folder."""
+    """Load the signature files. Those in `paths` take precedence over those in the site's folder."""
     try:
         in_folder = sorted(path for path in SITE_FOLDER.iterdir() if path.match("[!.]*.toml"))
     except (FileNotFoundError, NotADirectoryError):

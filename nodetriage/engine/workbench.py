@@ -22,7 +22,7 @@ from nodetriage.fixes.engine.plan import DRAIN, Fix, Proposal, Target, proposal_
 from nodetriage.knowledge.profile import Profile, default_thresholds
 from nodetriage.parse.split.nodes import build_nodes
 
-_MAX_PASTES = 8  # more files than this were saved by a program, and each further reading judges them all
+_MAX_PASTES = 8  # more files than this were saved by a program, and each extra reading judges them all again
 
 
 class Triage(Struct, frozen=True):
@@ -34,7 +34,7 @@ class Triage(Struct, frozen=True):
 
 
 def select_probes(only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Probe]:
-    """A name is a probe's id, or a group such as `rdma`. `gpu` and `npu` take in the devices of every maker."""
+    """Select probes by id or by group, such as `rdma`. `gpu` and `npu` include the devices of every vendor."""
     probes = installed().probes_to_run
 
     def matches(probe: Probe, names: Sequence[str]) -> bool:
@@ -78,7 +78,7 @@ def examine(capture: Capture, probes: Sequence[Probe] | None = None, profile: Pr
 
 
 def _fault_if_unwrapped(capture: Capture, judge: Callable[[Capture], Report]) -> str | None:
-    """A break that is only likely is not mended, but a fault behind it must not pass as ok."""
+    """Look for a fault hidden by line wrapping that was too uncertain to undo, so that it does not pass as ok."""
     files = [seen for seen in capture if seen.key.startswith(INPUT_PREFIX)]
     if not 0 < len(files) <= _MAX_PASTES:
         return None
@@ -144,7 +144,7 @@ def _collect_while_loading(node: LiveNode, on_demand: tuple[str, ...]) -> Captur
 
 
 def keep_counters(what: Capture | LiveNode, report: Report) -> Sample | None:
-    """For the next run on this node to compare with."""
+    """Store the counters, for the next run on this node to compare with."""
     node = report.node
     if isinstance(what, Capture) or not node.counters or node.now is None:
         return None
@@ -159,7 +159,7 @@ def fix_called(name: str | None) -> Fix | None:
 
 
 def due_fixes(report: Report, only: Sequence[str] = (), target: Target | None = None) -> list[Fix]:
-    """The fixes of causes, not of their symptoms, or else those named. Only a drain goes before a cleanup."""
+    """Return the named fixes, or else those of causes rather than symptoms. Only a drain comes before a cleanup."""
     from nodetriage.fixes.engine.unfinished import FINISH_CLEANUP
 
     names = only or [fault.fix or "" for fault in report.faults if fault.caused_by is None]
