@@ -19,7 +19,7 @@ from nodetriage.inputs.text_files import read_text, unread
 
 
 class _Zstd:
-    """Its errors are those of the other compressors."""
+    """A zstd reader that raises the same errors as the other decompressors."""
 
     def __init__(self, stream: Any) -> None:
         if sys.version_info >= (3, 14):
@@ -99,7 +99,7 @@ def _counted(source: Readable, budget: Budget) -> Stream:
 
 
 def _tar(name: str, stream: Stream, budget: Budget, depth: int) -> Iterator[Capture | Observation]:
-    """What may be part of a recording is held until the end, since its manifest can come last."""
+    """Read a tar. Possible parts of a recording are held until the end, since its manifest can come last."""
     held: dict[str, tuple[bytes, float]] = {}
     try:
         yield from _members(name, stream, budget, depth, held)
@@ -185,7 +185,7 @@ def _zip(
 
 
 def is_wanted(path: str) -> bool:
-    """Not what macOS adds to an archive, nor the thousands of files of a sosreport that are about other things."""
+    """Whether to read a member. Skip what macOS adds, and the thousands of unrelated files in a sosreport."""
     parts = path.split("/")
     return not (parts[-1].startswith("._") or "__MACOSX" in parts or parts[-1] == ".DS_Store") and sosreport.is_wanted(
         path

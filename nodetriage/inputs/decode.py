@@ -1,10 +1,11 @@
-"""Bytes to text, as people really save it."""
+"""Decodes bytes to text, in the encodings that people really use."""
 
 from charset_normalizer import from_bytes
 
 from nodetriage.base.patterns import lazy
 
-# Given UTF-16 without a mark too, the library takes coloured ASCII for it. Such a file reads well without its zeros.
+# UTF-16 without a byte order mark is left out, or the library would mistake coloured ASCII for it. Such a file reads
+# well once its zeros are dropped.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 _CONTROL = lazy(r"[\x01-\x06\x0b\x0e-\x1a\x1c-\x1f]")
 
@@ -15,7 +16,7 @@ def encoding_of(content: bytes) -> str:
 
 
 def decode(content: bytes) -> str:
-    """Without zeros, of which a crash can leave a run in a log."""
+    """Decode a file and drop zero bytes, a run of which a crash can leave in a log."""
     return content.decode(encoding_of(content), errors="replace").removeprefix("\ufeff").replace("\0", "")
 
 

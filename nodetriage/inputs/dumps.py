@@ -1,4 +1,4 @@
-"""Opens a Flight Recorder dump, as JSON or as a pickle, and keeps only its summary. So memory stays flat."""
+"""Opens a Flight Recorder dump, as JSON or as a pickle, and keeps only its summary, so that memory use stays flat."""
 
 from nodetriage.base.errors import MalformedError
 from nodetriage.base.language import tr
@@ -21,7 +21,7 @@ def is_dump(stream: Stream) -> bool:
 
 
 def summary_of(name: str, stream: Stream, written: float | None) -> str:
-    """The JSON that stands for it in a Capture. Its file's name tells the rank, and its time how long a call took."""
+    """Return the dump's summary as JSON. The file's name gives the rank, and its time shows how long a call waited."""
     from nodetriage.inputs.pickles import load_plain
     from nodetriage.parse.ranks.file_names import rank_in
     from nodetriage.parse.ranks.recorder_dump import decode, summarise

@@ -10,7 +10,8 @@ from nodetriage.inputs import step_sample
 from nodetriage.parse.parser import Parser
 
 BEFORE_A_WORD, AFTER_A_WORD = 2**11, 2**16
-# Of one parser's output: all up to the first size, what differs in more than numbers up to the second, and the last.
+# Limits on one parser's output: keep all up to the first size, then only new wordings up to the second, and always the
+# last.
 _ALL_BYTES, _NEW_BYTES = 2**21, 2**22
 _AT_EACH_END = {"rows": 5000, "line": 4}
 _PER_SHAPE, _PER_MESSAGE, _MAX_MESSAGES, _MAX_SHAPES = 32, 256, 2000, 100_000
@@ -36,7 +37,7 @@ class Excerpts:
         self._known_well = {b""}
 
     def wanting(self, line: str, words: set[str]) -> Sequence[Parser]:
-        """A word alone proves nothing: the line must fit the parser's marker too."""
+        """Return the parsers that want this line. A word alone is not enough: the line must match the marker too."""
         listed = (parser for parser in self._searched if not words.isdisjoint(parser.words))
         # The second line is the first without the prefix of pdsh or a launcher.
         both = f"{line}\n{line.partition(': ')[2]}"
@@ -66,7 +67,7 @@ class Excerpts:
         self._end = max(self._end, stop)
 
     def shift(self, dropped: int) -> None:
-        """The next chunk begins this many bytes into the last one."""
+        """Note that the next chunk begins this many bytes into the last one."""
         self._end -= dropped
 
     def _close_output(self) -> None:
@@ -81,7 +82,7 @@ class Excerpts:
             self._last[self._kind] = self._number, output
 
     def sample(self, text: bytes, start: int, stop: int, number: int) -> None:
-        """Chatter can be most of a log, so it is thinned by a whole chunk at a time."""
+        """Sample a library's chatter. It can be most of a log, so it is thinned a whole chunk at a time."""
         self._steps.feed(text, start, stop, number)
         if not any(word in text for word in self._sampled):
             return

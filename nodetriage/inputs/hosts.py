@@ -15,7 +15,7 @@ from nodetriage.base.text import natural_order, printable
 from nodetriage.inputs.settings_files import read_settings
 
 MAX_HOSTS = 100_000
-# It becomes an argument of ssh and a file's name, so it never starts with a dash or a dot.
+# A host name becomes an argument of ssh and a file's name, so it must not start with a dash or a dot.
 _HOST = lazy(r"\w[\w.:@-]{0,240}", re.ASCII)
 # A group's name reaches the shell command that groups.conf gives for it.
 _NODE_SET = lazy(r"[\w.:@,!&^*?/\[\]-]+", re.ASCII)
@@ -27,7 +27,7 @@ def is_host(name: str) -> bool:
 
 
 def expand(pattern: str, where: str, groups: bool = True) -> list[str]:
-    """In the order given, where the pattern is a plain list."""
+    """Expand a node set. A plain list keeps its order."""
     if not _NODE_SET.fullmatch(pattern):
         raise UsageError(tr("{where}: {pattern} is not a host name or a node set", where=where, pattern=repr(pattern)))
     brackets = " ".join(re.findall(r"\[[^\[\]]*", pattern))
@@ -68,14 +68,14 @@ def expand(pattern: str, where: str, groups: bool = True) -> list[str]:
 
 
 def lines_of(path: Path) -> Iterator[tuple[str, str]]:
-    """Where each line is, and its text without its comment."""
+    """Yield each line's place in the file, and its text without its comment."""
     for number, line in enumerate(read_settings(path, str(path), megabytes=16).splitlines(), 1):
         if kept := printable(line).partition("#")[0].strip():
             yield tr("{path}, line {number}", path=path, number=number), kept
 
 
 def chosen(patterns: Sequence[str], files: Sequence[Path], excluded: Sequence[str] = ()) -> list[str]:
-    """A file may be a host file of Open MPI (`node1 slots=8`) or of MPICH (`node1:8`)."""
+    """Return the chosen hosts. A file may be a host file of Open MPI (`node1 slots=8`) or of MPICH (`node1:8`)."""
     names = [name for pattern in patterns for word in pattern.split() for name in expand(word, "-w")]
     for where, line in (each for path in files for each in lines_of(path)):
         for word in re.sub(r"\s[\w-]+\s*=.*", "", line).split():
@@ -87,7 +87,7 @@ def chosen(patterns: Sequence[str], files: Sequence[Path], excluded: Sequence[st
 
 
 def folded(names: Iterable[str]) -> str:
-    """A name from a recording may look like a pattern or a group. It is then quoted, never expanded."""
+    """Fold names into a node set. A recorded name that looks like a pattern or a group is quoted, never expanded."""
     shapes: dict[tuple[str, ...], list[list[str]]] = {}
     others = []
     for name in sorted(names, key=natural_order):
@@ -100,7 +100,7 @@ def folded(names: Iterable[str]) -> str:
 
 
 def _folded_alike(names: list[list[str]]) -> str:
-    """Along the number that varies most. ClusterShell would take seconds to fold scattered addresses along all."""
+    """Fold along the number that varies most. ClusterShell would take seconds to fold scattered addresses along all."""
     if len(names[0]) == 1:
         return names[0][0]
     axis = max(reversed(range(1, len(names[0]), 2)), key=lambda at: len({parts[at] for parts in names}))

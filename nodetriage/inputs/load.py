@@ -20,12 +20,12 @@ from nodetriage.inputs.secrets import without_secrets
 from nodetriage.inputs.streams import Budget, Progress, Stream
 from nodetriage.inputs.text_files import read_text, shown, unread
 
-_MAX_TEXT = 2**28  # of all inputs together, after sieving: a Capture is held in memory
+_MAX_TEXT = 2**28  # for all inputs together, after sieving, since a Capture is held in memory
 
 
 @speaking(ENGLISH)  # the result may be stored
 def load_inputs(names: Sequence[str], progress: Progress | None = None) -> Capture:
-    """One Capture of them all. The machine that we run on is not read."""
+    """Load all inputs into one Capture. The machine that we run on is not read."""
     return _gather(item for name in dict.fromkeys(names) for item in _or_why_not(name, _open(name, progress)))
 
 
@@ -64,7 +64,7 @@ def _gather(items: Iterable[Capture | Observation]) -> Capture:
 
 
 def _scrubbed(node: Capture) -> Capture:
-    """The version that made a recording may have known fewer kinds of secret."""
+    """Scrub a recording again, since the version that made it may have known fewer kinds of secret."""
     files = [seen for seen in node if seen.key.startswith(INPUT_PREFIX)]
     return node.updated(structs.replace(seen, text=without_secrets(seen.text)) for seen in files) if files else node
 

@@ -10,7 +10,7 @@ from nodetriage.base.language import tr
 
 _TUPLES = b"t\x85\x86\x87"
 _LENGTH_BYTES = {ord(pickle.BINUNICODE): 4, ord(pickle.SHORT_BINUNICODE): 1, ord(pickle.LONG1): 1}
-# The opcodes of plain data that have a fixed length. The loader sets memory aside up to the highest index of its memo.
+# The fixed-length opcodes of plain data. The loader allocates memory up to the highest index of its memo.
 _PLAIN = (
     rb"(?s)(?:[hqK\x80].|[(\]})aesuN\x88\x89\x94]|M..|[jJ]....|r..[\x00-\x3f]\x00|G.{8}"
     rb"|\x8a(?:\x08.{8}|\x05.{5})){0,2000}"
@@ -26,7 +26,7 @@ class _Loader(pickle.Unpickler):
 
 
 def load_plain(content: bytes) -> Any:
-    """Tuples come back as lists."""
+    """Load a pickle of plain data. Tuples come back as lists."""
     try:
         return _Loader(io.BytesIO(_checked(content))).load()
     except (pickle.UnpicklingError, EOFError, ValueError, TypeError, AttributeError, LookupError) as error:

@@ -1,4 +1,7 @@
-"""What the table of ranks needs of a large log. Its lines differ only in the rank, so the sieve would drop them."""
+"""Keeps the lines of a large log that the rank table needs.
+
+They differ only in the rank, so the sieve would drop them.
+"""
 
 import re
 from collections import Counter
@@ -37,8 +40,8 @@ class RankLines:
         self._kept = kept
         self._is_a_jobs = False
         self._lines = self._smaller = 0
-        self._sizes: dict[bytes, int] = {}  # of each process's largest communicator
-        self._settled: set[tuple[bytes, bytes]] = set()  # a line's header and size, of which no more are wanted
+        self._sizes: dict[bytes, int] = {}  # the size of each process's largest communicator
+        self._settled: set[tuple[bytes, bytes]] = set()  # (line header, size) pairs for which no more lines are wanted
         self._said: set[bytes] = set()
         self._reports: Counter[bytes] = Counter()
         self._errors: dict[bytes, list[Signature]] = {}
@@ -85,7 +88,7 @@ class RankLines:
             return is_new
         name, size = process[1] + b":" + process[2], int(found[2])
         if size > (largest := self._sizes.get(name, 0)):
-            # A process that is new after errors is of a later attempt, whose errors count anew.
+            # A process that appears after errors belongs to a later attempt, whose errors count afresh.
             if not largest and (self._reports or self._errors):
                 self._reports.clear()
                 self._errors.clear()
@@ -97,7 +100,7 @@ class RankLines:
         return is_wanted
 
     def wants_error(self, line: bytes, signature: Signature) -> bool:
-        """Each rank's first few, so that none is taken for silent, and none for the only one to fail."""
+        """Keep each rank's first few errors, so that no rank seems silent, or seems to be the only one that failed."""
         if not self._is_a_jobs or self._lines >= _MAX_LINES:
             return False
         if signature.role not in _AN_ERROR and b"Traceback" not in line and b"RemoteError" not in line:

@@ -7,7 +7,7 @@ from nodetriage.base.language import tr
 
 
 def read_settings(path: Path, called: str, megabytes: int = 1, if_unopened: str = "") -> str:
-    """An error begins with `called`."""
+    """Read a settings file. An error message begins with `called`."""
     from nodetriage.inputs.decode import decode, is_binary
 
     limit = megabytes * 2**20

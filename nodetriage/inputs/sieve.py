@@ -1,7 +1,7 @@
-"""Reduces a log of any size to the lines that say something, in flat memory. It always reads to the end.
+"""Reduces a log of any size to the lines that matter, in constant memory. It always reads to the end.
 
-One search finds the words of the catalogue and of the parsers. Of messages that are alike, the first few and the last
-few are kept, and the rest are counted.
+One search finds the words of the catalogue and of the parsers. Among similar messages, the first few and the last few
+are kept, and the rest are counted.
 """
 
 import re
@@ -22,7 +22,8 @@ from nodetriage.parse.parser import Parser
 from nodetriage.parse.split.passages import HEADING_WORDS, heading_host
 
 _FIRST_OF_A_KIND, _LAST_OF_A_KIND = 3, 5
-# Of one signature: beyond the first number its wordings count as alike, and beyond the second its devices too.
+# Limits per signature: beyond the first, different wordings count as alike, and beyond the second, different devices
+# too.
 _WORDINGS, _IDENTITIES = 200, 4000
 _ENDS = 2**16  # bytes kept whole at the start and at the end, where people put their commands
 _AROUND_A_WORD = 2**11
@@ -43,14 +44,14 @@ def _search_for(words: tuple[str, ...]) -> WordSearch:
 
 
 class _Kind:
-    """Messages that are alike. Each is kept with the restarts before it, which tell whether it came back after one."""
+    """Similar messages. Each is kept with the restarts before it, which show whether it came back after one."""
 
     def __init__(self, signature: Signature, has_context: bool) -> None:
         self.signature, self.has_context = signature, has_context
         self.seen = 0
         self.last: deque[tuple[int, bytes, _Lines]] = deque(maxlen=_LAST_OF_A_KIND)
         self.restarts: _Lines = ()
-        self.returned: tuple[int, bytes, _Lines] | None = None  # the first since the latest of those restarts
+        self.returned: tuple[int, bytes, _Lines] | None = None  # the first message since the latest restart
 
 
 class Sieve:
@@ -69,14 +70,14 @@ class Sieve:
         self._ordinary: set[bytes] = set()  # shapes that only hold a parser's word by chance
         self._kinds: dict[tuple[object, ...], _Kind] = {}
         self._kinds_of: Counter[Signature] = Counter()
-        self._restarts: dict[bytes, _Lines] = {}  # the latest of each sort, by host
+        self._restarts: dict[bytes, _Lines] = {}  # the latest restart of each kind, by host
         self._latest_restart: dict[bytes, dict[str, tuple[int, bytes]]] = {}
-        self._progress: dict[bytes, tuple[int, bytes]] = {}  # the latest of each process
+        self._progress: dict[bytes, tuple[int, bytes]] = {}  # each process's latest line of progress
         self._wants_a_step = False
         self._section, self._headings = b"", 0  # the host that the latest prompt or heading names
 
     def feed(self, chunk: bytes, is_last: bool) -> None:
-        """The end of a chunk waits for the next, so that every line is seen with what follows it."""
+        """Take one chunk. Its end is held for the next chunk, so that every line is seen with what follows it."""
         text, start = self._carried + chunk, self._start
         stop = len(text) if is_last else max(start, text.rfind(b"\n", 0, max(0, len(text) - AFTER_A_WORD)) + 1)
         stop = len(text) - _AROUND_A_WORD if len(text) - stop > MAX_LINE else stop
@@ -180,7 +181,7 @@ class Sieve:
         host, words = _HOST.match(message), self._search.all_in(line)
         learnt = self._by_traits[own], self._excerpts.wanting(line, words), self._section + (host[0] if host else b"")
         if _MAY_BE_A_HEADING.match(message):
-            return learnt  # the next like it may be one
+            return learnt  # the next similar line may be a heading
         if not learnt[1] and words.isdisjoint(self._own_words):
             self._ordinary.add(shape)
         if looked_below and not learnt[0]:
@@ -190,7 +191,7 @@ class Sieve:
         return learnt
 
     def _is_heading(self, number: int, text: bytes, start: int) -> bool:
-        """It is kept, or one host's boot would end the fault of another."""
+        """Keep a heading that names a host. Without it, one host's boot would end another host's fault."""
         lines = text[start : start + _AROUND_A_WORD].split(b"\n", 3)[:3]
         host, length = heading_host([line.decode(errors="replace").rstrip() for line in lines])
         if not host or (host.encode() == self._section and length == 1) or self._headings >= _MAX_HEADINGS:
@@ -209,14 +210,17 @@ class Sieve:
         return kind
 
     def _keep_last_step(self, text: bytes, start: int, stop: int) -> None:
-        """A later step excuses a stranger's error."""
+        """Keep the last training step, since a later step excuses an unknown program's error."""
         if (at := max(text.rfind(word.encode(), start, stop) for word in self._step_words)) >= 0:
             line_start = max(text.rfind(b"\n", 0, at) + 1, at - _AROUND_A_WORD)
             line = text[line_start : at + _AROUND_A_WORD].partition(b"\n")[0]
             self._kept.setdefault(self._number + text.count(b"\n", start, at), line)
 
     def result(self, renumbered: Callable[[Iterable[int]], dict[int, tuple[int, int]]] | None = None) -> bytes:
-        """`renumbered` gives the lines of an export their new numbers, and their lines in the file."""
+        """Return the kept lines.
+
+        `renumbered` gives an export's lines their new numbers, and their lines in the file.
+        """
         self._excerpts.finish()
         stands_for = {}
         for kind in (kind for kind in self._kinds.values() if kind.last):

@@ -17,13 +17,13 @@ _WANTED = lazy(
 
 
 def is_wanted(path: str) -> bool:
-    """True for any file outside a sosreport."""
+    """Whether to read this file. True for any file outside a sosreport."""
     inside = _INSIDE.search(path)
     return inside is None or bool(_WANTED.fullmatch(inside["path"]))
 
 
 def prompt_for(path: str) -> str | None:
-    """The command that printed a file, which sos keeps only in the file's name."""
+    """Return a prompt with the command that printed a file, which sos keeps only in the file's name."""
     if not (inside := _INSIDE.search(path)):
         return None
     folder, _, name = inside["path"].rpartition("/")

@@ -1,4 +1,4 @@
-"""What tells a job's speed in a large log: an even sample of its steps, where they slowed, and the latest reports."""
+"""Keeps what shows a job's speed in a large log: an even sample of steps, where they slowed, and the latest reports."""
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -13,11 +13,11 @@ from nodetriage.parse.speed.step_lines import LONGEST_LINE, RANK, StepLine, step
 
 KEEPS = ("steps", "reports", "records")
 _SAMPLES = 400  # up to twice as many are kept
-_LOOK_AHEAD = 6  # lines, among which a trainer's other formats stand
+_LOOK_AHEAD = 6  # lines to search for a trainer's other formats
 _RISE, _AROUND, _MAX_SEARCHES, _MAX_EDGES = 1.12, 5, 300, 8
 _LAST_OF_A_RANK, _MAX_LAST = 12, 200_000
 _FIRST_REPORTS, _LATEST = 2, {"reports": 12, "records": 200}
-_STRANGERS = 20  # lines of other ranks that may stand between a report's rows
+_STRANGERS = 20  # how many lines of other ranks may come between a report's rows
 
 _Line = tuple[int, bytes]
 
@@ -56,7 +56,7 @@ class _Sample(Struct):
 
 
 def _read(line: bytes) -> tuple[StepLine | None, bytes]:
-    """With the tag of the rank that printed it."""
+    """Return the step in a line, and the tag of the rank that printed it."""
     text = printable(line.decode(errors="replace"))
     return step_in(text), tag[0].encode() if (tag := RANK.search(text, 0, 200)) else b""
 
@@ -66,7 +66,7 @@ def _median(values: Sequence[float]) -> float:
 
 
 class StepSample:
-    """Its own search has few words, which makes it ten times as fast as the sieve's."""
+    """Samples the steps. It has its own search with few words, which is ten times as fast as the sieve's."""
 
     def __init__(self, parsers: Sequence[Parser], kept: dict[int, bytes]) -> None:
         self._kept = kept
@@ -76,7 +76,7 @@ class StepSample:
         self._latest: dict[str, deque[list[_Line]]] = {}
         self._samples: list[_Sample] = []
         self._stride, self._seen = 1, 0
-        self._lead: bytes | None = None  # where every rank prints its steps, the one that is followed
+        self._lead: bytes | None = None  # the rank that is followed, if every rank prints its steps
         self._recent: deque[float] = deque(maxlen=_AROUND)
         self._end: list[_Line] = []  # the last step of the chunk before
         self._edges: list[list[_Line]] = []
@@ -105,7 +105,7 @@ class StepSample:
         latest += (chunk.with_rows(at) if has_rows else [chunk.line(at)] for at in ends[-(latest.maxlen or 0) :])
 
     def _steps_from(self, chunk: _Chunk, index: int) -> Iterator[tuple[int, StepLine]]:
-        """Of the leading rank, each with its place."""
+        """Yield the steps of the followed rank, each with its position."""
         places = {chunk.raw(at): at for at in chunk.hits[index : index + _LOOK_AHEAD]}  # a line may hold two words
         for line, at in places.items():
             step, tag = _read(line)
@@ -157,7 +157,7 @@ class StepSample:
             self._end = last.lines
 
     def _keep_edge(self, chunk: _Chunk, fast: int, slow: int, level: float) -> None:
-        """The lines on both sides of a rise, so that a sample names the same step as the whole log."""
+        """Keep the lines on both sides of a slowdown, so that the sample names the same step as the whole log."""
         if len(self._edges) >= _MAX_SEARCHES:
             return
         while slow - fast > 1:
@@ -175,7 +175,7 @@ class StepSample:
                 yield edge
 
     def _last_steps(self) -> Iterator[_Line]:
-        """Of each rank, however much follows them."""
+        """Yield each rank's last steps, however much text follows them."""
         kept: Counter[bytes] = Counter()
         needless, previous = 0, b""
         places = ((chunk, at) for chunk in reversed(self._last_chunks) for at in reversed(chunk.hits))

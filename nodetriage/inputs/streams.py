@@ -1,4 +1,4 @@
-"""Byte streams that can be looked into, that count against the limits, and that keep what preceded an error."""
+"""Byte streams that allow peeking, count against the size limits, and keep what was read before an error."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -19,7 +19,10 @@ Progress = Callable[[str, int, int | None], None]  # a file's name, the bytes re
 
 
 def damage(*others: type[Exception]) -> tuple[type[Exception], ...]:
-    """What reading a damaged file raises. `except` asks only after an error, so plain text imports no unpacker."""
+    """Return the errors of a damaged file.
+
+    `except` calls this only after an error, so plain text imports no unpacker.
+    """
     import lzma
     import tarfile
     import zipfile
@@ -33,7 +36,7 @@ class Readable(Protocol):
 
 
 class Budget(Struct):
-    """Of one file that the user named, with all that is packed in it."""
+    """The size accounting of one file that the user named, with everything packed inside it."""
 
     packed: int = 0
     unpacked: int = 0
@@ -57,7 +60,7 @@ class Budget(Struct):
 
 
 class Stream:
-    """After an error it reads as ended, and `problem` says why."""
+    """A byte stream. After an error it reads as ended, and `problem` says why."""
 
     def __init__(self, source: Readable, on_read: Callable[[int], None]) -> None:
         self.problem: str | None = None
@@ -78,7 +81,7 @@ class Stream:
         return taken + self._fetch(size - len(taken)) if len(taken) < size else taken
 
     def _fetch(self, size: int) -> bytes:
-        """In pieces, since a decompressor that fails drops all that the same call had unpacked."""
+        """Read in pieces, since a decompressor that fails drops everything that the same call had unpacked."""
         read = getattr(self._source, "read1", self._source.read)
         pieces = []
         try:

@@ -21,7 +21,7 @@ from nodetriage.inputs.streams import MAX_LOG_BYTES, MAX_READ_BYTES, Stream
 _WHOLE_BYTES = 2**20
 _CHUNK_BYTES = 2**22
 _LINE_END = re.compile(rb"\r+\n?")
-_SAMPLE_CHARACTERS = 2**17  # of a large text: enough to tell what lies around it
+_SAMPLE_CHARACTERS = 2**17  # how much of a large text is needed to find the layers around it
 # `journalctl -o export` gives a text of several lines its length in eight bytes, in place of the equals sign.
 _COUNTED_FIELD = rb"(?s)\n([A-Z_][A-Z0-9_]*)\n...\0{5}"
 _HIGH_BYTES = bytes(range(128, 256))
@@ -44,7 +44,7 @@ def _is_structured(head: str) -> bool:
 
 
 def read_text(name: str, stream: Stream, written: float | None = None) -> Observation:
-    """`written` is the time of the file, where it is known."""
+    """Read one file into an observation. `written` is the file's time, if known."""
     if dumps.is_dump(stream):
         try:
             return Observation(INPUT_PREFIX + shown(name), text=dumps.summary_of(name, stream, written))
@@ -78,7 +78,7 @@ def read_text(name: str, stream: Stream, written: float | None = None) -> Observ
 
 
 def _scrubbed(text: str) -> str:
-    """Some secrets are known by how their line begins, so the time and host of an export are set aside meanwhile."""
+    """Scrub secrets with an export's time and host set aside, since some secrets are known by how their line begins."""
     lines = text.split("\n")
     heads = [found[0] if (found := HEAD.match(line)) else "" for line in lines]
     messages = without_secrets("\n".join(line[len(head) :] for head, line in zip(heads, lines, strict=True)))
@@ -94,7 +94,7 @@ def _layers_of(text: str, is_whole: bool) -> Layers:
 
 
 def _sieved(stream: Stream, encoding: str, layers: Layers | None) -> tuple[str, str | None]:
-    """What precedes a limit is still judged."""
+    """Sieve a large text. If a limit is hit, the part before it is still judged."""
     from nodetriage.inputs.sieve import Sieve
     from nodetriage.parse.builtin import PARSERS
 
@@ -110,7 +110,7 @@ def _sieved(stream: Stream, encoding: str, layers: Layers | None) -> tuple[str, 
 
 
 def _chunks(stream: Stream, encoding: str) -> Iterator[bytes]:
-    """In UTF-8, with a newline for each end of a line. A progress bar ends its lines with a carriage return."""
+    """Yield UTF-8 chunks with every line ending in a newline. A progress bar ends its lines with a carriage return."""
     decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
     total, held, is_counted = 0, b"", stream.peek(9) == b"__CURSOR="
     while piece := stream.read(_CHUNK_BYTES):

@@ -1,1 +1,1 @@
-"""Turns exports, and text that was wrapped or turned around, back into the plain log that they hold."""
+"""Turns exports, and wrapped or reversed text, back into the plain log that they hold."""

@@ -16,7 +16,7 @@ _MAX_DEPTH = 6
 
 
 def output(result: Any, at: int, host: str, heading: str = "") -> Iterator[Entry]:
-    """What a task printed. That it failed is kept too, since it may have printed nothing that says so."""
+    """Yield what a task printed. Its failure is kept too, since the output may not show it."""
     if "UNREACHABLE!" in heading or (isinstance(result, dict) and result.get("unreachable")):
         yield Entry(at, f"{host} | UNREACHABLE!")
         return
@@ -42,7 +42,7 @@ def _texts(value: Any, depth: int) -> Iterator[str]:
 
 
 def plays(document: Any, at: int) -> Iterator[Entry]:
-    """Of the callback `json`."""
+    """Read the output of Ansible's `json` callback."""
     for play in _listed(document, "plays"):
         for task in _listed(play, "tasks"):
             hosts = task.get("hosts")
@@ -57,7 +57,7 @@ def _listed(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def read(lines: list[str]) -> Iterator[Entry]:
-    """The forms that are not JSON."""
+    """Read the forms that are not JSON."""
     at = 0
     while at < len(lines):
         line, end = lines[at], at + 1

@@ -1,4 +1,4 @@
-"""Times as exports write them: counted from 1970, in ISO 8601, or with a month's name in any language."""
+"""Parses the times in exports: Unix times, ISO 8601, or dates with a month's name in any language."""
 
 import re
 from contextlib import suppress
@@ -24,7 +24,7 @@ _LANGUAGES = "en de fr es pt it nl ru uk pl cs sk sv da nb fi tr hu ro el bg id 
 
 
 def time_of(value: object) -> Time | None:
-    """None if it cannot be read, or can be read in two ways."""
+    """Parse a time. Return None if it is unreadable or ambiguous."""
     text = str(value).strip()[:80]
     if counted := _COUNTED.fullmatch(text):
         return Time(int(counted[1] + (counted[2] or "").ljust(9, "0")), True)
@@ -41,7 +41,7 @@ def time_of(value: object) -> Time | None:
 
 @lru_cache(maxsize=4096)
 def _day(text: str) -> int | None:
-    """Counted from 1970."""
+    """Parse a date into days since 1970."""
     found, text = None, text.strip(" @,").removesuffix("T")
     with suppress(ValueError):
         if parts := _YEAR_FIRST.search(text.replace("日", " ").replace("일", " ")):
@@ -70,7 +70,7 @@ def _in_words(text: str) -> datetime | None:
 
 @lru_cache(maxsize=256)
 def in_english(month: str) -> str | None:
-    """`Mar` for `Mär`, `mars` and `3月`."""
+    """Translate a month's name: `Mär`, `mars` and `3月` all give `Mar`."""
     if month in MONTHS:
         return month
     if numbered := _NUMBERED_MONTH.fullmatch(month):

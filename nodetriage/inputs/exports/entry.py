@@ -1,4 +1,4 @@
-"""One message of an export, written the way the readers of plain logs know it."""
+"""One message of an export, rewritten in a form that the readers of plain logs know."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -32,7 +32,7 @@ Reader = Callable[[list[str]], Iterable[Entry]]
 
 
 def entry(at: int, message: str, time: Time | None = None, host: str = "", tag: str = "") -> Entry:
-    """A line of syslog where the export names the program, and otherwise the message behind its time and host."""
+    """Format a message as a syslog line if the export names its program, and otherwise after its time and host."""
     host = _name(host)
     if tag and time:
         head = f"{_stamp(time)}{'+00:00' * time.is_utc} {host}{' ' * bool(host)}{tag}: "
@@ -62,7 +62,7 @@ def _stamp(time: Time) -> str:
 
 
 def oldest_first(entries: Iterable[Entry]) -> list[Entry]:
-    """Other text stays where it is. Messages of one instant are turned around if the rest is."""
+    """Sort messages by time, leaving other text in place. Messages with equal times are reversed if the rest are."""
     ordered: list[Entry] = []
     for has_time, group in groupby(entries, lambda each: each.time is not None):
         run = list(group)

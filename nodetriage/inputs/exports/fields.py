@@ -60,7 +60,7 @@ def _plan(keys: tuple[str, ...]) -> _Plan:
     def having(names: tuple[str, ...]) -> list[str]:
         return [key for name in names for key in keys if plain[key] == name]
 
-    # A program's own log in JSON has `msg` too. The catalogue reads that as it stands.
+    # A program's own JSON log has `msg` too. The catalogue reads such a line unchanged.
     message = [key for key in having(_MESSAGE) if (plain[key] != "msg" or having(_HOST)) and key != "source"]
     level = [key for key in keys if key in _LEVEL]
     host = having(_HOST) + [key for key in keys if plain[key] not in _HOST and _LIKE_A_HOST.search(plain[key])]
@@ -75,7 +75,7 @@ def is_header(columns: list[str]) -> bool:
 
 
 def labels_in(text: str) -> Record:
-    """Loki's `{host="gpu01", job="kernel"}`."""
+    """Parse Loki's labels, as in `{host="gpu01", job="kernel"}`."""
     return dict(_LABEL.findall(text))
 
 
@@ -107,7 +107,7 @@ def _first(record: Record, keys: list[str]) -> str:
 
 
 def read_record(at: int, record: Record, time: Time | None = None, host: str = "") -> Entry | None:
-    """None if it is no record of a log. `time` and `host` are those of a record that holds this one as its message."""
+    """Convert a log record, or return None if it is not one. `time` and `host` come from an enclosing record."""
     if "MESSAGE" in record and ("__REALTIME_TIMESTAMP" in record or "__CURSOR" in record):
         return of_the_journal(at, record, time_of(record.get("__REALTIME_TIMESTAMP")) or time)
     if "apiVersion" in record or "involvedObject" in record:
@@ -138,7 +138,7 @@ def read_record(at: int, record: Record, time: Time | None = None, host: str = "
 
 
 def of_the_journal(at: int, record: Record, time: Time | None) -> Entry:
-    """As `journalctl -o short-iso-precise` prints it, and with the kernel's own seconds since boot."""
+    """Format a record as `journalctl -o short-iso-precise` does, with the kernel's own seconds since boot."""
     message = _text(record.get("MESSAGE"))
     if record.get("_TRANSPORT") == "kernel" or record.get("SYSLOG_IDENTIFIER") == "kernel":
         tag, uptime = "kernel", str(record.get("_SOURCE_MONOTONIC_TIMESTAMP", "")).rjust(7, "0")
@@ -151,7 +151,7 @@ def of_the_journal(at: int, record: Record, time: Time | None) -> Entry:
 
 
 def _text(value: object) -> str:
-    """The journal gives a list of bytes for text with colours, and a list of texts for a field that came twice."""
+    """Return a journal field as text. It is a list of bytes if it has colours, and a list of texts if it came twice."""
     if isinstance(value, list):
         with suppress(TypeError, ValueError):
             return bytes(value).decode(errors="replace")

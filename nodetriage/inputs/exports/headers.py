@@ -1,4 +1,4 @@
-"""Gives syslog's other headers the usual form: RFC 5424, the journal's short modes, and dates in other languages."""
+"""Converts other syslog headers to the usual form: RFC 5424, the journal's short modes, and foreign dates."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ _UNIX = lazy(r"(1\d{9}\.\d{6}) (?:([\w.-]+) )?([^\s:]+): ")
 _DELTA = lazy(rf"(\[ *\d+\.\d{{6}}) [ <][ \d.]+[ *][ >]\]{_HOST_AND_TAG}")
 _LOCAL = lazy(rf" ?{_MONTH}{_DAY_AND_CLOCK}(?:\.\d+)?){_HOST_AND_TAG}")
 _LOCAL_DMESG = lazy(rf"\[[^\s\d]{{1,6}} +{_MONTH}{_DAY_AND_CLOCK} \d{{4}})\]")
-_MAX_MONTHS = 40  # different words that are looked up; more cannot be months
+_MAX_MONTHS = 40  # how many different words are looked up; more cannot all be months
 
 
 def _of_rfc_5424(found: re.Match[str]) -> str:

@@ -18,7 +18,7 @@ _INNER = lazy(r'\{\s*"')
 _PUNCTUATION = " \t\n,[]{}"
 # Where Elasticsearch, Loki, CloudWatch and others keep their lists of records.
 _LISTS = ("hits", "data", "result", "results", "streams", "events", "logEvents", "entries", "logs", "rawResponse")
-_ENDING = lazy(r"[A-Za-z0-9 .,:=()_-]{3,}")  # what no encoder escapes
+_ENDING = lazy(r"[A-Za-z0-9 .,:=()_-]{3,}")  # characters that no encoder escapes
 _RECORD_LINES = 300
 _MAX_DEPTH = 8
 _MAX_FAILURES = 200  # each takes time in proportion to the whole text
@@ -56,7 +56,7 @@ class _Scanner:
             at += taken
 
     def _value(self, at: int, offset: int, column: int, host: str, of_ansible: bool) -> tuple[list[Entry], int]:
-        """The records of the value that begins here, and how many lines it takes."""
+        """Return the records of the JSON value that begins here, and how many lines it takes."""
         line = self._lines[at]
         if line[-1:] in "}]" and not of_ansible:
             with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
@@ -82,7 +82,7 @@ class _Scanner:
         return None
 
     def _salvage(self, at: int) -> tuple[list[Entry], int]:
-        """A document that is cut short. Records on lines of their own are found as the scan goes on."""
+        """Recover records from a document that is cut short. Those on their own lines are found as the scan goes on."""
         line = self._lines[at]
         found = self._records_within(line, at) if line.count('{"') > 1 else []
         return found if any(each.time for each in found) else [], 1
@@ -104,7 +104,7 @@ class _Scanner:
         return found + [Entry(at, rest)] * bool(rest)
 
     def _place(self, found: list[Entry], start: int, stop: int) -> None:
-        """The decoder does not tell on which line a record stood, so the end of its message is looked for."""
+        """Find each record's line by searching for the end of its message, since the decoder gives no positions."""
         for each in found:
             words = _ENDING.search(each.text.partition("\n")[0][-40:][::-1])
             ending = words[0][::-1] if words else "\n"

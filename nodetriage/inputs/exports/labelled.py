@@ -1,4 +1,4 @@
-"""Lines behind the labels of logcli, Grafana's text download, `aws logs tail`, `gh run view --log` and stern."""
+"""Strips the line labels of logcli, Grafana's text download, `aws logs tail`, `gh run view --log` and stern."""
 
 import re
 from collections import Counter
@@ -41,7 +41,10 @@ def reader_for(lines: list[str]) -> Reader | None:
 
 
 def _is_of_stern(found: list[re.Match[str]], lines: int) -> bool:
-    """A sentence can begin with a pod's name too, but many do not go on with the same word."""
+    """Whether these are stern's labels.
+
+    A sentence can start with a pod's name too, but rarely with the same next word.
+    """
     containers = Counter(each["container"] for each in found)
     return len(found) >= max(_SHARE * lines, 2) and len(containers) <= max(1, len(found) // 3)
 

@@ -1,4 +1,4 @@
-"""Other readings of a text that may be wrapped, where no break was clear enough to mend."""
+"""Alternative readings of a text that may be wrapped, when no break was clear enough to undo."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from nodetriage.inputs.exports.wrapped import MAIL, USUAL, joined_up, may_go_on,
 _MAX_CHARACTERS = 2**18  # people paste no more than this from a terminal or a mail
 _NARROWEST, _WIDEST = 60, 200
 _MAIL_WIDTHS = (72, 76, 78, 80)
-_GAP = 14  # between two columns; mail drops it at a break
+_GAP = 14  # the gap between two columns, which mail drops at a break
 _HAS_COLUMNS = lazy(r"\S {2,}\S.*\S {2,}\S")
 _STANDS_ALONE = lazy(
     r"\s*(?:[A-Z][A-Z\d_]+=|\w+=\d+$|#|(?:export|unset|source|if|fi|done|else|echo|set|cd)\b|\[nodetriage: )"
@@ -19,13 +19,13 @@ _STANDS_ALONE = lazy(
 
 
 def readings(text: str) -> Iterator[tuple[int, str]]:
-    """Each with the column at which its lines would have been broken."""
+    """Yield each unwrapped reading, with the column at which its lines would have been broken."""
     if len(text) > _MAX_CHARACTERS:
         return
     lines = unquoted(text.replace("\r\n", "\n").split("\n"))
     longest = max(map(len, lines))
     lengths = Counter(map(len, lines))
-    # In text that nothing has cut, lines that are a little longer are about as many.
+    # In text that was not wrapped, slightly longer lines are about as common.
     full = [w for w in {longest, *USUAL[4:]} if lengths[w] > max(1, sum(lengths[w + more] for more in range(1, 9)))]
     ways = [(width, True) for width in sorted({*full, *[longest] * (longest in USUAL)})]
     if longest in MAIL:
@@ -54,7 +54,7 @@ def _start(line: str) -> str:
 
 def _joined(lines: list[str], width: int, is_cut: bool) -> str:
     is_full = [_is_full(line, below, width, is_cut) for line, below in pairwise(lines)]
-    # What follows a short line begins a line, and so does whatever begins like it.
+    # The line after a short line is a real line start, and so is any line that begins like it.
     starts = {_start(line) for line, may_be_a_rest in zip(lines, [False, *is_full], strict=True) if not may_be_a_rest}
     chains = [[lines[0]]]
     for line, may_be_a_rest in zip(lines[1:], is_full, strict=True):

@@ -10,14 +10,14 @@ _SAMPLE = 2000
 
 
 def is_turned(lines: list[str]) -> bool:
-    """Only a log that stands by itself. In a report, the text around it would be turned too."""
+    """Whether this is a reversed log by itself. In a report, the text around it would be reversed too."""
     own = [line for line in lines[:_SAMPLE] if line[:1].strip() and not line.startswith("-- ")]
     stamped = list(filter(STAMPED.match, own))
     return len(stamped) >= _SHARE * len(own) and is_newest_first(stamped)
 
 
 def read(lines: list[str]) -> Iterator[Entry]:
-    """A message keeps its further lines below it. What stands above and below the log stays there."""
+    """Reverse the log. A message keeps its continuation lines, and text above and below the log stays in place."""
     starts = [at for at, line in enumerate(lines) if STAMPED.match(line) or line.startswith(("-- Boot ", "-- Reboot"))]
     first = starts[0] if starts else len(lines)
     below = range(starts[-1] + 1 if starts else first, len(lines))

@@ -13,7 +13,7 @@ _LONGEST_NAME = 80
 
 
 class Table:
-    """Reads one piece of a file after another. Only the first has the header."""
+    """Reads a CSV file piece by piece. Only the first piece has the header."""
 
     def __init__(self, header: str, separator: str, columns: list[str]) -> None:
         self._header, self._separator, self._columns = header, separator, columns

@@ -1,4 +1,4 @@
-"""Finds what lies around a log, and takes it off, layer by layer. A reader is imported only when its sign is seen."""
+"""Finds the layers around a log and removes them one by one. A reader is imported only when its sign is seen."""
 
 from array import array
 from bisect import bisect_right
@@ -30,7 +30,7 @@ _OF_A_HEADER = lazy(
     rf"|\[ *\d+\.\d{{6}} [ <]|(?:\[\S+ +| ?)(?!(?:{'|'.join(MONTHS)}) )[^\s\[\]]{{2,10}} +\d\d? \d\d:\d\d:\d\d)"
 )
 _OF_A_MAIL = lazy(r"(?m)^.{70,75}=$|=3D\S")
-# Mail writes a code only for the equals sign, white space, a line's first letter and what is not printable ASCII.
+# Mail encodes only the equals sign, white space, a line's first letter and characters that are not printable ASCII.
 _BARE_EQUALS = lazy(r"=(?!3D|20|2E|46|1B|[089A-F][0-9A-F]|$)")
 _OF_A_MAILS_HEAD = lazy(r"Content-|--|Subject:|\t[\w-]+=(?!3D)")
 _BEGINS_JSON = lazy(r"data: |\x1e|\{|[\w.-]+: [\[{]|[\w.-]+ \| ")
@@ -39,7 +39,7 @@ _HEAD = 2**12  # characters in which a table's header or the labels of lines mus
 
 
 class Layers:
-    """What was found around one text. It reads that text whole, or piece by piece."""
+    """The layers that were found around one text. It reads that text whole, or piece by piece."""
 
     def __init__(self, sample: str, is_whole: bool) -> None:
         self._readers: list[Reader] = []
@@ -131,7 +131,7 @@ class Layers:
             yield newest_first.read
 
     def pieces(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        """Of a large text. Each is in order, and `renumbered` puts the pieces in order afterwards."""
+        """Unwrap a large text in pieces. Each piece is in order, and `renumbered` orders the pieces afterwards."""
         held, first = bytearray(), 1
         for chunk in chunks:
             held += chunk
@@ -143,7 +143,7 @@ class Layers:
         yield self._piece(held.decode(errors="replace").removeprefix("\ufeff").split("\n"), first)
 
     def _cut(self, held: bytearray, fresh: int) -> int:
-        """Where the last record begins. A document in JSON is held until it ends."""
+        """Return where the last record begins. A JSON document is held back until it ends."""
         end = last = held.rfind(b"\n", len(held) - fresh)
         quotes = held.count(b'"', 0, end) if self._is_table else 0
         while end > 0 and last - end < 2**17:
@@ -186,7 +186,7 @@ def _through(reader: Reader, lines: list[str], places: Iterable[int]) -> tuple[l
 
 
 def _is_quoted_printable(lines: list[str]) -> bool:
-    """It breaks a long line with `=`, and has no other `=` than that and those before a byte's code."""
+    """Whether this is quoted-printable, in which `=` only ends a broken line or precedes a byte's code."""
     encoded = [line for line in lines if "=" in line and not _OF_A_MAILS_HEAD.match(line)]
     return bool(encoded) and sum(len(line) <= 77 and not _BARE_EQUALS.search(line) for line in encoded) >= 0.9 * len(
         encoded

@@ -1,7 +1,7 @@
 """Joins lines that a terminal cut at its last column, or that a mail program broke between words.
 
-A break is mended only where it is clear: many lines end in the same column, or the rest of a log's line stands
-without a time, or the pieces together are a message that the catalogue knows.
+A break is undone only if it is clear: many lines end in the same column, or the rest of a log line has no time, or the
+joined pieces are a message that the catalogue knows.
 """
 
 from collections import Counter
@@ -53,7 +53,7 @@ def may_go_on(first: str, last: str, below: str) -> bool:
 
 
 def _are_aligned(line: str, below: str) -> bool:
-    """The rows of a table are as long as each other, and their cells begin or end in the same columns."""
+    """Whether two lines are rows of a table: equally long, with cells that begin or end in the same columns."""
     if abs(len(line) - len(below)) > 1 or "  " not in line or "  " not in below:
         return False
     own, other = ([gap.span() for gap in _GAP.finditer(each)] for each in (line, below))
@@ -62,7 +62,7 @@ def _are_aligned(line: str, below: str) -> bool:
 
 
 def _is_cut(line: str, width: int) -> bool:
-    """Copying often drops the spaces at the end."""
+    """Whether the line fills the width. Copying often drops the spaces at its end."""
     is_half_a_row = line[:1] == "|" and line[-1] not in _BOX and width // 2 < len(line) < width
     return width - 1 <= len(line) <= width or is_half_a_row
 
@@ -109,13 +109,13 @@ def _meanings(text: str) -> dict[tuple[Signature, int], bool]:
 
 
 def _gains(pieces: list[str], joined: str) -> bool:
-    """Whether the catalogue knows the whole, and none of its pieces as well."""
+    """Whether joining gives a known message that none of the pieces gives alone."""
     known = {meaning for meaning, is_vague in _meanings(joined).items() if not is_vague}
     return bool(known and known.difference(*map(_meanings, pieces)))
 
 
 def _loses(pieces: list[str], joined: str) -> bool:
-    """Whether the last piece is a fault of its own."""
+    """Whether joining would hide a fault that the last piece shows by itself."""
     faults = {row for row, _ in _meanings(pieces[-1]) if row.role in ("cause", "symptom", "ending", "event")}
     whole = {row for row, _ in _meanings(joined)}
     return bool(faults - whole) and (not whole or whole <= {row for row, _ in _meanings(pieces[0])})
@@ -141,7 +141,7 @@ def _cut_at(lines: list[str]) -> int | None:
 
 
 def _reads_as_words(lines: list[str], breaks: list[int]) -> bool:
-    """Whether lines that are shorter go on below too, as they do in a mail."""
+    """Whether shorter lines continue below too, as when mail breaks between words."""
     width = len(lines[breaks[0]])
     shorter = (
         at
@@ -152,7 +152,7 @@ def _reads_as_words(lines: list[str], breaks: list[int]) -> bool:
 
 
 def _way_of_a_log(lines: list[str]) -> tuple[int, bool] | None:
-    """Where every line has its time, except for those that follow a full one."""
+    """Return the width and kind of wrapping of a log in which only the lines after a full one lack a time."""
     stamped = [at for at, line in enumerate(lines) if _is_stamped(line)]
     if not stamped:
         return None
@@ -178,7 +178,7 @@ def _mended(lines: list[str], width: int, is_cut: bool, only_stamped: bool, is_c
             pieces = lines[chain.start : chain.stop]
             joined = joined_up(pieces, width, is_cut)
             if is_checked and len(mended) < _MAX_PROOFS:
-                # Mail breaks lines that are alike in one column too.
+                # Mail also breaks similar lines in the same column.
                 if is_cut and width in MAIL and _gains([joined], spaced := joined_up(pieces, width, False)):
                     joined = spaced
                 if _loses(pieces, joined):
@@ -188,7 +188,7 @@ def _mended(lines: list[str], width: int, is_cut: bool, only_stamped: bool, is_c
 
 
 def _rows(lines: list[str]) -> dict[range, str]:
-    """A table that was too wide: nearly every long row has its last columns on the next line."""
+    """Rejoin a table that was too wide, so that nearly every long row has its last columns on the next line."""
     width = max(map(len, lines))
     if width not in MAIL and width not in USUAL:
         return {}
@@ -209,7 +209,7 @@ def _is_rest_of_a_row(row: str, below: str) -> bool:
 
 
 def _proven(lines: list[str]) -> dict[range, str]:
-    """In each paragraph, the longest line tells the width."""
+    """Rejoin lines where a known message proves the break. In each paragraph, the longest line gives the width."""
     mended: dict[range, str] = {}
     proofs = 0
     for is_filled, group in groupby(range(len(lines)), lambda at: bool(lines[at].strip("` "))):
@@ -243,7 +243,7 @@ def unquoted(lines: list[str]) -> list[str]:
 
 
 def reader_for(lines: list[str], is_whole: bool) -> Reader | None:
-    """`lines` are a whole text, or the beginning of a large one."""
+    """Return a reader that unwraps these lines, which are a whole text or the beginning of a large one."""
     plain = unquoted(lines)
     if width := _cut_at(plain):
         return partial(_read, partial(_mended, width=width, is_cut=True, only_stamped=False, is_checked=is_whole))

@@ -16,12 +16,12 @@ _MAX_ECHOED = 200
 
 
 def without_secrets(text: str) -> str:
-    """Also without colours, which can stand in the middle of a name. Every line stays where it is."""
+    """Remove secrets, and colours too, which can appear in the middle of a name. Every line keeps its place."""
     return _scrubbed(without_colours(text), whole_file=True)
 
 
 def without_named_secrets(line: str) -> str:
-    """For a line that was taken from its file, or never was in one: other variables keep their values."""
+    """Remove secrets from a single line. Only variables that are named like secrets lose their values."""
     return _scrubbed(line, whole_file=False)
 
 

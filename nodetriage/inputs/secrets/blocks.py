@@ -1,4 +1,4 @@
-"""Secrets that stand on the lines below their heading."""
+"""Secrets on the lines below their heading."""
 
 import re
 
@@ -25,7 +25,7 @@ def _under_a_name(found: Found) -> str | None:
 
 
 def _of_a_secret(found: Found) -> str | None:
-    """A ConfigMap has `data` too. kubectl prints an object's kind below its data, and people write it above."""
+    """Hide `data` only in a Secret, since a ConfigMap has it too. kubectl prints the kind below, and people above."""
     text = found.string
     above = text[max(0, found.start() - _REACH) : found.start()].rpartition("\n---")[2].rpartition("apiVersion")[2]
     below = text[found.end() : found.end() + _REACH].partition("\n---")[0].partition("apiVersion")[0]

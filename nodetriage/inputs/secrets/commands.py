@@ -1,4 +1,4 @@
-"""Programs that take a secret by its place, by a one-letter option or on standard input."""
+"""Programs that take a secret as a positional argument, by a one-letter option or on standard input."""
 
 import re
 
@@ -91,7 +91,7 @@ _ON_A_LINE = (
 
 
 def _as_a_list(found: Found) -> str:
-    """As Python, Kubernetes and `docker inspect` print a command."""
+    """Scrub a command written as a list, as Python, Kubernetes and `docker inspect` print it."""
     parts = re.split(r"""(["'], ?["'])""", found["value"])
     line = Text(" ".join(part.replace(" ", "\0") or "\0" for part in parts[::2]))
     for rule in _ON_A_LINE:

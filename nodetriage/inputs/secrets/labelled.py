@@ -28,13 +28,13 @@ _LATER_WORDS = lazy(r"(?<=\s)\S+")
 
 def _if_secret(found: Found) -> str | None:
     name, value = found["name"], found["value"]
-    # After an equals sign a short name is no word of a sentence.
+    # Before an equals sign, a short name is not just a word of a sentence.
     is_set = secrecy(name) and name.lower() not in _COMMON and found.string.startswith("=", found.end("name"))
     return WITHHELD if is_secret(name, value) or (is_set and is_a_value(value)) else None
 
 
 def _unless_prose(found: Found) -> str | None:
-    """`failed to fetch token: connection refused` holds none."""
+    """Hide the value unless it is prose, as in `failed to fetch token: connection refused`."""
     is_prose = found["name"].isalpha() and "=" not in found[0] and _LETTERS.fullmatch(found["value"])
     if is_prose and _SENTENCE_GOES_ON.match(found.string, found.end()):
         return None
@@ -50,7 +50,7 @@ def _each_item(found: Found) -> str | None:
 
 
 def _of_an_option(found: Found) -> str | None:
-    """Some take several, as vLLM's --api-key does."""
+    """Hide an option's values. Some options take several, as vLLM's --api-key does."""
     if not secrecy(found["name"]) or not is_a_value(first := found["first"]):
         return None
     rest = found["value"][len(first) :]
@@ -107,7 +107,7 @@ RULES = (
     Rule(("${",), rf"\$\{{(?P<name>{NAME}):?[-=](?P<value>[^{{}}\n]+)", _if_secret),
     Rule(("</",), rf"<(?P<name>{NAME})>(?P<value>[^<\n]+)</", _if_secret),
     Rule(("</value>",), rf"<name>(?P<name>{NAME})</name>\s*<value>(?P<value>[^<\n]+)", _if_secret, spans_lines=True),
-    # A sentence, a table, .netrc and `aws configure set`: only the value's look tells it from the next word.
+    # In a sentence, a table, .netrc or `aws configure set`, only its look distinguishes a value from the next word.
     Rule(
         WORDS,
         rf"""{_NAMED}(?:[ \t]+(?i:is|was|to|provided|used|value|id|for \S+)\b)*[:,]?[ \t]*"""

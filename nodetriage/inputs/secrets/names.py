@@ -1,4 +1,4 @@
-"""What a name says of its value, and what a value says of itself."""
+"""Judges whether something is a secret, from its name or from the look of its value."""
 
 import re
 from enum import IntEnum
@@ -55,12 +55,12 @@ def secrecy(name: str) -> Secrecy:
 
 
 def is_a_value(value: str) -> bool:
-    """Not a switch, a count, a placeholder or a reference to a variable."""
+    """Whether this is a real value, rather than a switch, a count, a placeholder or a reference to a variable."""
     return not _NO_VALUE.match(value.strip("\"'"))
 
 
 def looks_random(value: str) -> bool:
-    """Letters with digits, or with many capitals, and neither a path nor a name such as `gpu-node-01`."""
+    """Whether a value mixes letters with digits or many capitals, and is not a path or a name like `gpu-node-01`."""
     if len(value) < 8 or " " in value or WITHHELD in value or _NOT_RANDOM.match(value):
         return False
     if any(map(str.isdigit, value)):

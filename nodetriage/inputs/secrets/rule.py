@@ -11,7 +11,7 @@ NAME = r"[A-Za-z_][\w.-]{0,99}"
 # One word of a command line.
 WORD = r"""(?:"[^"\n]{0,8000}"|'[^'\n]{0,8000}'|[^\s"'|;&<>\\]+)"""
 _DIGITS_ALIKE = str.maketrans("0123456789", "1" * 10)
-# Every other log has these, and they only look like a secret's word.
+# These are common in logs, and only look like a secret's word.
 _HARMLESS = (" tokens", "tokens/", "tokens_", "tokeniz", "task", "mask", "disk", "peak", "passed", "/pkey", " pkey")
 Found = re.Match[str]
 
@@ -37,13 +37,13 @@ class Text:
 
 
 def withheld(value: str) -> str:
-    """It keeps the value's quotes and line ends."""
+    """Replace a value, keeping its quotes and line ends."""
     mark = value[0] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else ""
     return f"{mark}{WITHHELD}{mark}" + "\n" * value.count("\n")
 
 
 class Rule:
-    """The pattern has a group `value`. `hide` gives what stands in its place, or None if it is no secret."""
+    """A pattern with a group `value`. `hide` returns that group's replacement, or None if it is not a secret."""
 
     def __init__(
         self,
@@ -75,7 +75,10 @@ class Rule:
 
 
 def on_lines_with(words: Sequence[str], content: str, searched: str, change: Callable[[str], str]) -> str:
-    """A search for a word is far quicker than a pattern. `searched` is as long as `content`."""
+    """Change only lines with one of the words, which is far quicker than a pattern.
+
+    `searched` is as long as `content`.
+    """
     ends: dict[int, int] = {}
     for word in words:
         end = 0

@@ -1,4 +1,4 @@
-"""Environment variables. Among a job's settings any other variable may be a secret; elsewhere, those named like one."""
+"""Secrets in environment variables. In a job's settings any unknown variable may be one; elsewhere, those named so."""
 
 import re
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from nodetriage.inputs.secrets.rule import NAME, Found, Text
 from nodetriage.knowledge.variables import WITHHELD, concerns_job, is_allowed
 
 _JSON_STRING = r'(?:[^"\\\n]|\\.)*'
-# It ends before the next variable of a list such as --export's, and before the semicolon that ends its command.
-# A quote after a word mostly closes a string around the assignment, so it opens nothing on the lines below.
+# A value ends before the next variable of a list such as --export's, and before the semicolon that ends its command. A
+# quote after a word mostly closes a string around the assignment, so it opens nothing on the lines below.
 _SHELL_VALUE = (
     r"""(?:\\\r?\n>? ?(?=\S))?(?:(?<![\w/.}])(?:"(?:[^"\\]|\\[\s\S]){0,8000}"|'[^']{0,8000}')"""
     r"""|"(?:[^"\\\n]|\\[\s\S]){0,8000}"|'[^'\n]{0,8000}'"""
@@ -29,7 +29,7 @@ _GIVEN_AS_ONE = lazy(
 _COMMAND_FOLLOWS = lazy(r"\\$|[\s;](?:[A-Za-z_]+=|\S*(?:docker|podman|torchrun|mpirun|srun|python|ulimit|export))|; ")
 _OF_A_CONTAINER = lazy(r'(?:docker|podman) +run\b|"Env"|(?<!\w)env:')
 _CONTAINER_WORDS = ("docker", "podman", '"env"', "env:")
-# Each has a name and a value, and leaves every line where it is. It is tried only on a text that holds its word.
+# Each form has a name and a value, and keeps every line in place. It is tried only on a text that holds its word.
 _FORMS = tuple(
     (word, lazy(pattern, re.MULTILINE))
     for word, pattern in (
@@ -118,7 +118,7 @@ def _or_by_name(is_unneeded: Callable[[Found], bool]) -> Callable[[Found], bool]
 
 
 def _may_set_a_variable(text: Text) -> bool:
-    """The variables of a job are in capitals, and every job has one with an underscore."""
+    """A quick test. A job's variables are in capitals, and every job has one with an underscore."""
     if "_" not in text.content:
         return False
     ends = (part[-2:] for part in text.content.split("=", 1000)[:-1])
@@ -126,7 +126,7 @@ def _may_set_a_variable(text: Text) -> bool:
 
 
 def _handed_on(content: str) -> set[str]:
-    """A variable that is handed on to a secret, or given to a command as one, is one."""
+    """Return variables that are assigned to a secret, or passed to a command as one. They are secrets too."""
     assigned = {source for name, source in _HANDED_ON.findall(content) if secrecy(name)}
     given = {first or second for first, second in _GIVEN_AS_ONE.findall(content)}
     return {name for name in assigned | given if not is_allowed(name)}

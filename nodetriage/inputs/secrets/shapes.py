@@ -6,7 +6,7 @@ from nodetriage.inputs.secrets.names import is_a_value, looks_random, secrecy
 from nodetriage.inputs.secrets.rule import Found, Rule
 from nodetriage.knowledge.variables import WITHHELD
 
-# How issuers begin their keys. Most are in gitleaks' rules; a length is left open, since issuers change it.
+# The prefixes of issuers' keys. Most are in gitleaks' rules. Lengths are left open, since issuers change them.
 _PREFIXES = (
     *("hf_", "api_org_", "wandb_v1_", "nvapi-", "sk-", "gsk_", "xai-", "pplx-", "r8_", "dapi"),  # models
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "gldt-", "glrt-", "glcbt-", "glptt-"),  # code
@@ -31,7 +31,7 @@ _IN_A_QUERY = ("code", "ticket", "hmac")
 
 
 def _a_key(found: Found) -> str | None:
-    """`hf_hub_download_with_retries` is a function."""
+    """Hide a value only if it looks like a key: `hf_hub_download_with_retries` is a function."""
     is_key = looks_random(value := found["value"]) and re.search(r"[A-Za-z0-9]{10}", value) and not value.islower()
     return WITHHELD if is_key or re.search(r"[A-Za-z0-9]{24}|^[A-Z2-7]{16}$|^[0-9a-f-]{32}", value) else None
 
