@@ -65,7 +65,7 @@ def allow_fork(is_allowed: bool) -> None:
 
 
 def _can_fork() -> bool:
-    """Another thread may hold a lock, which the fork would wait for. A pipe could get a closed stream's number."""
+    """Whether a fork is safe. Another thread may hold a lock, and a pipe could get a closed stream's number."""
     try:
         return _may_fork and all([sys.stdin, sys.stdout, sys.stderr]) and len(os.listdir("/proc/self/task")) == 1
     except OSError:

@@ -75,7 +75,7 @@ class Reader:
 
     @property
     def keeps_others_waiting(self) -> bool:
-        """For an extra source: all that the verdict needs has answered, and the user did not ask for more."""
+        """Whether an extra source should stop: the verdict's sources have answered, and the user wants no more."""
         return self._is_last() and not self._request.waits_for_extras
 
     def is_asked_for(self, name: str) -> bool:
@@ -122,7 +122,7 @@ class Reader:
 
     @contextmanager
     def batch(self) -> Iterator[None]:
-        """For many quick steps with nothing between them that can wait: each result travels with the next start."""
+        """Batch the messages of quick steps with no wait between them: each result is sent with the next start."""
         self._held.messages = held = list[Struct]()
         try:
             yield

@@ -34,7 +34,7 @@ def load_plain(content: bytes) -> Any:
 
 
 def _checked(content: bytes) -> bytes:
-    """With an order after each tuple to make a list of it: to hash a deeply nested tuple would overflow the stack."""
+    """Check the opcodes, and turn tuples into lists: hashing a deeply nested tuple would overflow the stack."""
     plain, checked, at = re.compile(_PLAIN).match, bytearray(), 0
     while (run := plain(content, at)) and run.end() < len(content):
         start, at = at, run.end()

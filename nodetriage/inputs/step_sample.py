@@ -127,7 +127,7 @@ class StepSample:
         return None
 
     def _probe(self, chunk: _Chunk, index: int) -> _Sample | None:
-        """A line of each format, and the cost in the best of them, which one checkpoint does not change."""
+        """Sample a line of each format, and a cost in the best format that one checkpoint cannot change."""
         found = list(self._steps_from(chunk, index))
         if not found:
             return None

@@ -11,7 +11,7 @@ _MOST_VIRTUAL_RAILS = 16
 
 
 def fast_ports(reader: Reader) -> list[tuple[str, str]]:
-    """Active, and at least half as fast as the fastest. Idle virtual functions can number hundreds."""
+    """Return the active ports at least half as fast as the fastest. Skip virtual functions if there are many."""
     rates: dict[tuple[str, str], float] = {}
     devices = reader.names(_RDMA)
     virtual = [device for device in devices if reader.exists(f"{_RDMA}/{device}/device/physfn")]

@@ -40,7 +40,7 @@ def _scrubbed(content: str, whole_file: bool) -> str:
 
 
 def _within_strings(line: str) -> str:
-    """Docker, Ansible and log servers keep whole files in one JSON string, where quotes and line ends are escaped."""
+    """Scrub inside JSON strings, where Docker, Ansible and log servers keep whole files in escaped form."""
 
     def scrubbed(found: re.Match[str]) -> str:
         try:
