@@ -28,7 +28,7 @@ class Judged(Struct, frozen=True):
 
 
 def growing(node: Node, counters: Sequence[Counter], limit: Callable[[Counter], float]) -> Iterator[Judged]:
-    """Yield counters that grow faster than `limit` errors per minute; at 0, any growth counts.
+    """Yield counters that grow by at least `limit` errors per minute; at 0, any growth counts.
 
     Saved output has no earlier sample, so its totals are judged instead.
     """

@@ -125,7 +125,7 @@ class Culprit:
 
 
 def own_lines(findings: Sequence[Finding], nodes: Sequence[Node]) -> list[Quote] | None:
-    """Return the blamed ranks' error lines and the evidence for their causes, or None if no rank is blamed."""
+    """Return the culprit's first error line and the evidence for its causes, or None if no rank is blamed."""
     culprit = culprit_in(findings)
     if not (culprit and culprit.ranks and "peer" in culprit.breaks):
         return None

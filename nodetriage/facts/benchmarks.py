@@ -32,7 +32,7 @@ class CollectiveRun(Struct, eq=False):
     rows: dict[int, CollectiveRow] = {}  # the fastest at each size
     wrong: Quote | None = None  # the first sign of wrong results
     finished: Quote | None = None
-    finished_before: Quote | None = None  # closing lines of an earlier run, with no table after them
+    finished_before: Quote | None = None  # earlier closing lines, with no table between them and `finished`
     below_own_minimum: Quote | None = None  # NCCL_TESTS_MIN_BW was set, and missed
 
     @property

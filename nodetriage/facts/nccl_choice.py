@@ -123,7 +123,7 @@ def automatic_gid(port: RdmaPort, job: Job) -> int:
 
 
 def visible_interfaces(job: Job, node: Node) -> list[JobInterface] | None:
-    """Return the job's interfaces, or None if some may be missing. A list counts as complete if it has the loopback."""
+    """Return the job's interfaces, or None if some may be missing. A pasted list is complete if it has `lo`."""
     if job.interfaces is not None or job.has_own_network:
         return job.interfaces
     if not (node.has_read("network") or "lo" in node.interfaces):

@@ -20,7 +20,7 @@ from nodetriage.parse.evidence import reading
 from nodetriage.render import wording
 
 SCHEMA = 1
-_OF_EVERY_GPU = ("minor", "mig", "active_nvlinks", "active_xgmi_links")  # null where the maker has none
+_OF_EVERY_GPU = ("minor", "mig", "active_nvlinks", "active_xgmi_links")  # null if the vendor has none
 # The ranker's tags are left out, since the parts of a resource may be renamed.
 _RANKER_TAGS = ("breaks", "suspects", "command", "needs_no_action")
 FINDING_FIELDS = [name for name in Finding.__struct_fields__ if name not in _RANKER_TAGS]

@@ -16,7 +16,7 @@ from nodetriage.render.outline import Detail
 from nodetriage.render.text import outline_of
 
 _MAX_LISTED = 50
-# An underscore inside a word is no emphasis, and NCCL_IB_HCA should stay readable unrendered.
+# An underscore inside a word is not emphasis, and NCCL_IB_HCA should stay readable unrendered.
 _MARKUP = lazy(r"[\\`*\[\]<>&~|#$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 # Trackers make links, mentions and emoji of these even after a backslash, but not in code.
 _LINKED = lazy(r"(?i)://|www\.|@|[#!]\d|:[a-z_+-][\w+-]*:")

@@ -123,7 +123,7 @@ def needs_advice(finding: Finding, detail: Detail, report: Report) -> bool:
 
 
 def gaps(report: Report, verbose: bool) -> dict[str, list[str]]:
-    """By heading, the lines that follow the findings."""
+    """Return the lines that follow the findings, by heading."""
     unread = [each for each in report.with_outcome("unknown", "fail") if each.reason]
     if verbose:
         return {

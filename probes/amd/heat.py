@@ -50,7 +50,7 @@ HELD_BACK = Code(
 
 
 def check(node: Node) -> Iterator[Result]:
-    """Check temperatures only. Running at the power limit is normal for a busy Instinct."""
+    """Check for heat and platform throttling. Running at the power limit is normal for a busy Instinct."""
     gpus = [gpu for gpu in node.amd.gpus if not gpu.is_desktop]
     gpus = [gpu for gpu in gpus if gpu.readings.has("temperature", "hw_thermal_slowdown", "hw_slowdown")]
     if not gpus:

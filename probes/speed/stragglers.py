@@ -97,7 +97,10 @@ def _by_timers(timers: list[Timer], speed: Speed, slowed: Slowdown | None, share
 
 
 def _by_extremes(speed: Speed, slowed: Slowdown | None, share: float, clock_share: float) -> Stragglers | None:
-    """Find a straggler by its GPU clock, since ranks that share a layer wait for each other and all look slow."""
+    """Find a straggler in Megatron-LM's detector lines.
+
+    Ranks that share a layer wait for each other and all look slow, so the lowest GPU clock decides where it can.
+    """
     latest = speed.extremes[-_LATEST:]
     apart = [each for each in latest if each.slowest * share > each.fastest]
     throttled = [each for each in apart if each.lowest_clock < clock_share * each.highest_clock]

@@ -59,7 +59,7 @@ def read(reader: Reader) -> None:
     reader.file(files.VERSION_PATH)
     for address in driven:
         _read_files(reader, address)
-    # A user outside the group `render`, or a container without the devices, is refused. That is no fault of the node.
+    # A user outside the group `render`, or a container without the devices, is refused. The node is not at fault.
     if static and reader.exists("/dev/kfd") and "ermission" not in static.text:
         raise SourceError(static.reason or tr("amd-smi static listed no GPU"))
 

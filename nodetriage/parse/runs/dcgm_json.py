@@ -85,7 +85,7 @@ def _read(tree: Tree, node: Node) -> bool:
 
 
 def parse(document: Document, node: Node) -> bool:
-    """With --iterations, or in another tool's report, the output lies deeper."""
+    """Search the whole tree, since with --iterations, or in another tool's report, the output is nested deeper."""
     return sum(_read(tree, node) for root in trees(document) for tree in root.walk() if tree.fields) > 0
 
 

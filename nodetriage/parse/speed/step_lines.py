@@ -106,7 +106,7 @@ _READERS: dict[str, Callable[[str], StepLine | None]] = {
     "it/s": _bar,
     **dict.fromkeys(("step ", "Step ", "step=", "step:", "Step:"), _plain),
 }
-# A colour code stands before torchtitan's word until the text is cleaned.
+# A colour code precedes torchtitan's word until the text is cleaned.
 WORDS = tuple(word.lstrip() for word in _READERS)
 
 

@@ -43,7 +43,7 @@ def _workload(kind: str, row: re.Match[str], quote: Quote) -> Workload:
     elif kind == "Deployment":
         workload.ready = ready > 0
     else:
-        # A variant for chips that the cluster lacks has no pods, and that is no fault.
+        # A variant for chips that the cluster lacks has no pods, which is not a fault.
         workload.ready = ready >= wanted if wanted else None
         pairs = (pair.partition("=") for pair in row["selector"].split(","))
         workload.selector = {name: Value(value, quote) for name, equals, value in pairs if equals}
