@@ -51,7 +51,7 @@ class Json(Struct, eq=False):
 class Flaw(Struct, frozen=True):
     """Something that strict JSON forbids, but whose meaning is clear."""
 
-    what: str  # in the plural, as in "comments"
+    what: str  # in English and in the plural, as in "comments"; pass it to `tr` to show it
     quote: Quote
 
 

@@ -54,7 +54,7 @@ def problems(config: ClusterConfig, node: Node) -> Iterator[Finding]:
     for what in dict.fromkeys(flaw.what for flaw in config.flaws):
         yield at_lines(
             codes.NOT_JSON,
-            tr("JSON allows no {what}", what=what),
+            tr("JSON allows no {what}", what=tr(what)),
             [flaw.quote for flaw in config.flaws if flaw.what == what],
         )
     if config.root:

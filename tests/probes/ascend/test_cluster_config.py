@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodetriage.base import language
 from nodetriage.cli.main import run
 from nodetriage.facts.document import Document
 from nodetriage.inputs.decode import decode
@@ -206,3 +207,14 @@ def test_each_of_several_hosts_may_be_any_node_of_the_file(generate):
     _, text = generate(hosts)
     assert faults(pasted(text, *hosts)) == []
     assert faults(pasted(text, hosts[1])) == ["cluster-config-unlike-node"]
+
+
+@pytest.mark.parametrize("spoken", ["en", "zh"])
+def test_a_repeated_key_is_refused_in_every_language(generate, tmp_path, spoken):
+    text = training().replace('"node_id": 1', '"node_id": 7, "node_id": 1')
+    try:
+        said, _ = generate([text], "--lang", spoken, code=64)
+    finally:
+        language.use(language.ENGLISH)
+    assert f"in0:{text.partition(': 7,')[0].count(chr(10)) + 1}" in said
+    assert not (tmp_path / "out.json").exists()

@@ -5,7 +5,7 @@ The JSON5 libraries accept these files too, but do not report what they forgave 
 
 import json
 
-from nodetriage.base.language import tr
+from nodetriage.base.language import tr, translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.cluster_config import Flaw, Json
 from nodetriage.facts.document import Document, Quote
@@ -49,10 +49,10 @@ class LooseReader:
             self.index += self._text.count("\n", self._position, token.start())
             self._position, self._kind, self._token = token.start(), token.lastgroup, token[0]
             if self._kind == "comment":
-                self.flaws.append(Flaw(tr("comments"), self._quote))
+                self.flaws.append(Flaw(translatable("comments"), self._quote))
                 continue
             if self._kind is None and (plain := self._token.translate(_FULL_WIDTH)) != self._token:
-                self.flaws.append(Flaw(tr("full-width punctuation marks"), self._quote))
+                self.flaws.append(Flaw(translatable("full-width punctuation marks"), self._quote))
                 self._token = plain
             return
         self._kind, self._token = None, ""
@@ -70,7 +70,7 @@ class LooseReader:
             while self._has_item("}", is_first=not fields):
                 key, quote = self._key()
                 if key in fields:
-                    self.flaws.append(Flaw(tr("repeated keys"), quote))
+                    self.flaws.append(Flaw(translatable("repeated keys"), quote))
                 fields[key] = self.value(depth + 1)
         elif self._token == "[":
             items: list[Json] = []
@@ -90,18 +90,18 @@ class LooseReader:
         if separated:
             self._advance()
         if self._token == closer:
-            self.flaws += [Flaw(tr("trailing commas"), separator)] * (separated and not is_first)
+            self.flaws += [Flaw(translatable("trailing commas"), separator)] * (separated and not is_first)
             return False
         if self._token in ("", "}", "]"):
             raise self._unexpected(f"`{closer}`")
-        self.flaws += [Flaw(tr("items without a comma before them"), self._quote)] * (not separated)
+        self.flaws += [Flaw(translatable("items without a comma before them"), self._quote)] * (not separated)
         return True
 
     def _key(self) -> tuple[str, Quote]:
         quote = self._quote
         if self._kind is None:
             raise self._unexpected(tr("a key"))
-        self.flaws += [Flaw(tr("keys without quotes"), quote)] * (self._kind == "word")
+        self.flaws += [Flaw(translatable("keys without quotes"), quote)] * (self._kind == "word")
         key = self._token if self._kind == "word" else str(self._scalar())
         self._advance()
         if self._token != ":":
@@ -112,7 +112,7 @@ class LooseReader:
     def _scalar(self) -> str | int | float | bool | None:
         token = self._token
         if self._kind == "quoted":
-            self.flaws.append(Flaw(tr("single or curly quotes"), self._quote))
+            self.flaws.append(Flaw(translatable("single or curly quotes"), self._quote))
             return token[1:-1]
         if self._kind == "string" or _NUMBER.fullmatch(token):
             try:
@@ -125,7 +125,7 @@ class LooseReader:
         if self._kind != "word":
             raise self._unexpected(tr("a value"))
         if token not in ("true", "false", "null"):
-            self.flaws.append(Flaw(tr("bare words"), self._quote))
+            self.flaws.append(Flaw(translatable("bare words"), self._quote))
         return _LITERALS.get(token.lower(), token)
 
     def _unexpected(self, wanted: str) -> BrokenJsonError:
