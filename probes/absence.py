@@ -1,13 +1,18 @@
 """Tells apart the reasons for having nothing to judge, which decides between skipped and unknown."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import tr
 from nodetriage.base.retold import retold
 from nodetriage.diagnose.probe import Skipped, Unreadable
 from nodetriage.facts.node import Node
-from nodetriage.facts.readings import Metric
 from nodetriage.parse.evidence import reading
+
+if TYPE_CHECKING:
+    from nodetriage.facts.readings import Metric
 
 
 def not_here(node: Node, hardware: str, command: str) -> Skipped:

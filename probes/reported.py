@@ -141,6 +141,8 @@ def known(node: Node, probe: str) -> Iterator[Finding]:
 
 def unexplained(found: list[Sighting], node: Node, earlier: Sequence[Finding]) -> list[Sighting]:
     """The leftovers that stand and that no finding quotes, the most telling first."""
+    if not found:
+        return []
     quoted = {shape(quote.text) for finding in earlier for quote in finding.evidence}
     left = [seen for seen in found if seen.is_leftover or _is_doubtful(seen, node) or _is_open_suspect(seen)]
     at_fault = {shape(quote.text) for finding in earlier if finding.is_fault for quote in finding.evidence}

@@ -1,11 +1,8 @@
 """Writes engine/index.jsonl and knowledge/message_index.jsonl: `python -m tests.index`, or `make generated`."""
 
 import inspect
-import re
 import sys
 from functools import cache
-from importlib import import_module
-from itertools import chain, groupby
 from types import FunctionType, MethodType
 
 import msgspec
@@ -22,32 +19,10 @@ from nodetriage.knowledge import catalogue
 from nodetriage.parse.builtin import PARSERS
 from nodetriage.parse.parser import Parser
 from nodetriage.probes.builtin import PROBES
+from tests.signs import signs_of
 
-sre = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 ALL_PARSERS = [*PARSERS, unfinished.PARSER, attempts.PARSER]
 ALL_PROBES = [*PROBES, unfinished.PROBE]
-
-
-def _signs(pattern):
-    """Texts of which every match of this parsed pattern holds one. Empty if there are none."""
-    choices = []
-    for is_literal, run in groupby(pattern, key=lambda item: item[0] is sre.LITERAL):
-        if is_literal:
-            choices.append(["".join(chr(code) for _, code in run)])
-            continue
-        for kind, value in run:
-            if kind is sre.SUBPATTERN and not value[1] & re.IGNORECASE:
-                choices.append(_signs(value[3]))
-            elif kind in (sre.MAX_REPEAT, sre.MIN_REPEAT) and value[0] > 0:
-                choices.append(_signs(value[2]))
-            elif kind is sre.BRANCH and all(branches := [_signs(branch) for branch in value[1]]):
-                choices.append(list(dict.fromkeys(chain(*branches))))
-    return max(filter(None, choices), key=lambda texts: min(len(text.strip()) for text in texts), default=[])
-
-
-def signs_of(marker):
-    parsed = sre.parse(marker or "")
-    return () if parsed.state.flags & re.IGNORECASE else tuple(_signs(parsed))
 
 
 class _Unforeseeable(Exception):
@@ -85,6 +60,8 @@ class _Watched:
         kind = type(self._fact)
         if (kind, name) == (Capture, "get"):
             return self._reads["keys"].append
+        if (kind, name) == (Capture, "starting_with"):
+            return lambda *prefixes: self._reads["prefixes"].extend(prefixes) or []
         if (kind, name) == (Node, "has_kind"):
             return self._reads["kinds"].append
         if (kind, name) == (Node, "gaps"):
@@ -104,7 +81,7 @@ def _answer(probe, node):
 
 
 def idle(probe, whole):
-    reads = {"facts": [], "keys": [], "kinds": [], "sources": []}
+    reads = {"facts": [], "keys": [], "prefixes": [], "kinds": [], "sources": []}
     try:
         answer = _answer(probe, _Watched(index.blank_node(whole), "", reads))
     except (_Unforeseeable, TypeError):
@@ -148,7 +125,7 @@ def text():
             each.title,
             each.words,
             each.keeps,
-            signs_of(each.marker),
+            *signs_of(each.marker),
         )
         for each in ALL_PARSERS
     ]

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 INPUT_PREFIX = "input:"
+FIXTURE_PREFIX = "fixture:"  # before the name of a bundled node, as an input
 SOURCE_PREFIX = "source:"
 
 Label = Literal["live", "recorded", "edited", "synthetic", "files"]
@@ -69,6 +70,9 @@ class Capture(Struct, frozen=True):
     def get(self, key: str) -> Observation | None:
         """None means not recorded, which differs from absent."""
         return next((seen for seen in self.observations if seen.key == key), None)
+
+    def starting_with(self, *prefixes: str) -> list[Observation]:
+        return [seen for seen in self.observations if seen.key.startswith(prefixes)]
 
     def updated(self, observations: Iterable[Observation]) -> "Capture":
         merged = {seen.key: seen for seen in (*self.observations, *observations)}

@@ -1,7 +1,10 @@
 """Ties the finding that names a job's culprit to the job's other errors, and to the faults of the culprit's node."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -9,7 +12,9 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.finding import SEVERITIES, Finding
 from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node, job_table
-from nodetriage.facts.ranks import Rank
+
+if TYPE_CHECKING:
+    from nodetriage.facts.ranks import Rank
 
 PROBE = "run.ranks"
 # A row's advice has this term where the culprit's host belongs. Every translation words it alike, which a test holds.

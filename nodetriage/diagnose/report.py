@@ -1,8 +1,10 @@
 """The result of a check, and its verdict."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import date
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, structs
 
@@ -15,10 +17,12 @@ from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import Probe, ProbeResult
 from nodetriage.diagnose.rank import rank
 from nodetriage.diagnose.silence import unused
-from nodetriage.diagnose.timeline import Moment, timeline
 from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import NONE_FOUND, accelerators, on_the_bus
+
+if TYPE_CHECKING:
+    from nodetriage.diagnose.timeline import Moment
 
 Verdict = Literal["ok", "warning", "critical", "unknown"]
 EXIT_CODES: dict[Verdict, int] = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
@@ -39,6 +43,8 @@ class Report(Struct, frozen=True):
 
     @property
     def timeline(self) -> list[Moment]:
+        from nodetriage.diagnose.timeline import timeline
+
         return timeline(self.nodes, self.findings)
 
     @property

@@ -1,6 +1,9 @@
 """Whether one finding can be the cause of another: on the same node and device, and not later."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import translatable
 from nodetriage.base.patterns import lazy
@@ -8,8 +11,10 @@ from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.document import Quote
 from nodetriage.facts.log_time import job_time, on_one_clock, uptime, wall_time
 from nodetriage.facts.node import Node
-from nodetriage.facts.runs import Clue
 from nodetriage.facts.vendors import accelerators
+
+if TYPE_CHECKING:
+    from nodetriage.facts.runs import Clue
 
 # Our own margins. A program notices a clue only when it next opens the device, and a fault lasts until it is cured.
 _CLUE_LASTS, _FAULT_LASTS = 24 * 3600, 7 * 24 * 3600
@@ -62,6 +67,8 @@ class Clock:
 
     def clues(self, name: str, node: Node, symptom: Finding) -> Iterator[Clue]:
         """The latest is the best."""
+        from nodetriage.facts.runs import Clue
+
         if name == "gpus-listed":
             yield from (Clue(name, translatable("the driver lists its GPUs"), quote) for quote in _gpus_listed(node))
         for clue in (clue for clue in reversed(node.runs.clues) if clue.name == name):

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from nodetriage.capture.model import Capture
+from nodetriage.capture.model import FIXTURE_PREFIX, Capture
 from nodetriage.collect.live import LiveNode
 from nodetriage.engine.workbench import examine
 from nodetriage.fixes.engine.executor import Executor
 from nodetriage.fixes.engine.live import LiveMachine
 from nodetriage.fixes.engine.rehearsal import RehearsalMachine
-from nodetriage.fixtures import FIXTURE_PREFIX, load_fixture, replies
+from nodetriage.fixtures import load_fixture, replies
 from nodetriage.knowledge.profile import Profile
 
 

@@ -4,12 +4,14 @@ Importing all of them takes longer than the rest of a short run. So `make genera
 index.jsonl: which text a parser can want, and what a probe answers where it has nothing to judge.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -20,8 +22,10 @@ from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
-from nodetriage.fixes.engine.plan import Fix
 from nodetriage.parse.parser import Keeps, Parser
+
+if TYPE_CHECKING:
+    from nodetriage.fixes.engine.plan import Fix
 
 PATH = Path(__file__).with_name("index.jsonl")
 
@@ -44,12 +48,14 @@ class ParserEntry(_Entry, frozen=True, tag="parser"):
     words: tuple[str, ...] = ()
     keeps: Keeps = "output"
     signs: tuple[str, ...] = ()
+    signs_in_any_case: bool = False
 
     def parse(self, document: Document, node: Node) -> bool:
         return cast(Parser, self.load()).parse(document, node)
 
     def on_demand(self) -> Parser:
-        return Parser(self.kind, self.parse, self.keys, self.marker, self.title, self.words, self.keeps, self.signs)
+        given = self.keys, self.marker, self.title, self.words, self.keeps
+        return Parser(self.kind, self.parse, *given, self.signs, self.signs_in_any_case)
 
 
 class Idle(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +63,7 @@ class Idle(Struct, frozen=True, omit_defaults=True):
 
     facts: tuple[str, ...] = ()  # such as runs.ranks.plogs
     keys: tuple[str, ...] = ()  # observations that were missing
+    prefixes: tuple[str, ...] = ()  # with which no observation's key began
     kinds: tuple[str, ...] = ()  # of output that was not given
     sources: tuple[str, ...] = ()  # which had no gaps
     skipped: tuple[str, ...] = ()  # its answer
@@ -66,6 +73,7 @@ class Idle(Struct, frozen=True, omit_defaults=True):
         return (
             all(read(node) == read(blank) for read in map(attrgetter, self.facts))
             and not any(map(node.capture.get, self.keys))
+            and not (self.prefixes and node.capture.starting_with(*self.prefixes))
             and not any(map(node.has_kind, self.kinds))
             and not any(node.gaps(*self.sources))
         )

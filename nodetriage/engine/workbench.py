@@ -1,8 +1,11 @@
 """Joins the stages for the command line and the TUI: a Capture in, a report and its fixes out."""
 
+from __future__ import annotations
+
 import threading
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -18,9 +21,11 @@ from nodetriage.engine.plugins import installed
 from nodetriage.facts.counters import EARLIER_SAMPLES, Sample, sample_of
 from nodetriage.facts.host import FIXES_TRIED
 from nodetriage.facts.vendors import VENDORS
-from nodetriage.fixes.engine.plan import DRAIN, Fix, Proposal, Target, proposal_for
 from nodetriage.knowledge.profile import Profile, default_thresholds
 from nodetriage.parse.split.nodes import build_nodes
+
+if TYPE_CHECKING:
+    from nodetriage.fixes.engine.plan import Fix, Proposal, Target
 
 _MAX_PASTES = 8  # more files than this were saved by a program, and each further reading judges them all
 
@@ -104,6 +109,10 @@ def triage(capture: Capture, probes: Sequence[Probe] | None = None, profile: Pro
         for name in dict.fromkeys(finding.fix for finding in report.findings if finding.fix)
         if (fix := fix_called(name))
     ]
+    if not named:
+        return Triage(report, [])
+    from nodetriage.fixes.engine.plan import proposal_for
+
     return Triage(report, [proposal for fix in named if (proposal := proposal_for(fix, report))])
 
 
@@ -160,6 +169,7 @@ def fix_called(name: str | None) -> Fix | None:
 
 def due_fixes(report: Report, only: Sequence[str] = (), target: Target | None = None) -> list[Fix]:
     """The fixes of causes, not of their symptoms, or else those named. Only a drain goes before a cleanup."""
+    from nodetriage.fixes.engine.plan import DRAIN, proposal_for
     from nodetriage.fixes.engine.unfinished import FINISH_CLEANUP
 
     names = only or [fault.fix or "" for fault in report.faults if fault.caused_by is None]

@@ -1,15 +1,19 @@
 """One view of a GPU or an NPU, whoever made it. Reports, fleet, redaction and the TUI see only this."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from nodetriage.facts.document import Quote
 from nodetriage.facts.host import Holder
 from nodetriage.facts.node import Node
-from nodetriage.facts.pci import PciDevice
-from nodetriage.facts.readings import Readings
+
+if TYPE_CHECKING:
+    from nodetriage.facts.pci import PciDevice
+    from nodetriage.facts.readings import Readings
 
 Kind = Literal["GPU", "NPU"]
 Trait = tuple[str, str, str | float | bool | None]  # its name, the device that shows it, and its value
@@ -42,7 +46,7 @@ class Traffic(Struct, frozen=True):
 class Accelerator(Struct, frozen=True, eq=False, kw_only=True):
     """None means not known."""
 
-    vendor: "Vendor"
+    vendor: Vendor
     label: str  # as findings name it
     quote: Quote
     part: str  # what its vendor needs to find it, from `Node.identify`

@@ -88,27 +88,3 @@ class AmdGpu(Struct, eq=False):
     def is_desktop(self) -> bool:
         """Or integrated. A GPU of which too little is known is neither this nor an Instinct."""
         return not self.is_instinct and (self.name is not None or self.device_id is not None)
-
-
-class AmdHost(Struct):
-    gpus: list[AmdGpu] = []
-    driver: tuple[str, Quote] | None = None
-    numa_balancing: tuple[bool, Quote] | None = None
-
-    @property
-    def instincts(self) -> list[AmdGpu]:
-        return [gpu for gpu in self.gpus if gpu.is_instinct]
-
-    def add(self, quote: Quote, index: int | None = None, bus_id: str | None = None) -> AmdGpu:
-        """The GPU with this PCI address, else this index; a new one if none fits."""
-        at_address = [gpu for gpu in self.gpus if bus_id and gpu.bus_id == bus_id]
-        numbered = [gpu for gpu in self.gpus if index is not None and gpu.index == index]
-        # Some releases give all partitions of a GPU one address, so the index tells them apart.
-        fitting = [gpu for gpu in at_address if None in (index, gpu.index) or gpu.index == index]
-        fitting += [gpu for gpu in numbered if None in (bus_id, gpu.bus_id)]
-        if not fitting:
-            self.gpus.append(gpu := AmdGpu(quote, index, bus_id))
-            return gpu
-        gpu = fitting[0]
-        gpu.index, gpu.bus_id = gpu.index if index is None else index, gpu.bus_id or bus_id
-        return gpu

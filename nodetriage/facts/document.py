@@ -68,7 +68,7 @@ class Document(Struct, frozen=True):
     @classmethod
     def of(cls, observation: Observation) -> "Document":
         text = re.sub(r"\r+\n", "\n", observation.text).replace("\r", "\n")
-        text = _ODD_SPACE.sub(" ", printable(text))
+        text = printable(text if text.isascii() else _ODD_SPACE.sub(" ", text))
         if observation.key.startswith(INPUT_PREFIX):
             text = _MAIL_QUOTING.sub("", _STRIPPED_COLOUR.sub("", text))
             text = text if text.isascii() else text.translate(_CURLY_QUOTES)

@@ -1,8 +1,14 @@
 """AWS's Elastic Fabric Adapter. NCCL reaches it through libfabric and a plug-in, never through its own verbs code."""
 
-from nodetriage.facts.job import Job
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from nodetriage.facts.network import RdmaPort
 from nodetriage.facts.node import Node
+
+if TYPE_CHECKING:
+    from nodetriage.facts.job import Job
 
 PLUGIN, NAMED_PLUGIN = "libnccl-net.so", "libnccl-net-ofi.so"  # NCCL loads the second only if told to
 LIBFABRIC, PROVIDER = "libfabric.so.1", "libefa.so.1"

@@ -136,16 +136,3 @@ class Matrix(Struct):
 class DriverError(Struct, frozen=True):
     kind: DriverErrorKind
     quote: Quote
-
-
-class Driver(Struct):
-    version: str | None = None
-    quote: Quote | None = None
-    open_module: bool | None = None
-    count: int | None = None  # of the GPUs that saved output says the driver has
-    library_version: str | None = None
-    queried: bool = False  # NVML or nvidia-smi was asked
-    answered: bool = False  # and it listed the GPUs
-    errors: list[DriverError] = []
-    device_files: dict[str, bool] | None = None  # /dev/nvidiaN, and whether we may open it
-    switches: list[Quote] = []  # NVSwitches that the driver has bound

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.facts.document import Quote
@@ -67,15 +67,6 @@ class BmcEntry(Struct, eq=False):
     quote: Quote
     time: float | None = None  # seconds on the BMC's clock; None if it has no date
     detail: str = ""
-
-
-class Bmc(Struct):
-    sensors: list[Sensor] = []
-    entries: list[BmcEntry] = []  # the oldest first
-    has_log: bool = False  # an empty one too
-    log_full: Quote | None = None
-    clock: float | None = None  # what the BMC's clock showed
-    ages: dict[str, float] = {}  # by command: seconds between its answer and the capture
 
 
 class Reading(Struct, frozen=True):
@@ -153,18 +144,3 @@ class TimeSync(Struct):
     quote: Quote
     synchronised: bool
     ahead: float | None = None  # seconds, against its time server
-
-
-class Hardware(Struct):
-    bmc: Bmc = field(default_factory=Bmc)
-    parts: list[Part] = []  # but for drives
-    drives: list[Drive] = []
-    arrays: list[RaidArray] = []
-    mounts: list[Mount] = []
-    mount_answers: list[MountAnswer] = []
-    cpu_policies: list[CpuPolicy] = []
-    time_syncs: list[TimeSync] = []
-
-    @property
-    def all_parts(self) -> list[Part]:
-        return [*self.parts, *(drive.part for drive in self.drives)]

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Quote
-from nodetriage.knowledge import vnpu_resources as resources
 
 # The keys of the live observations.
 ACCESS = "kubectl options"
@@ -181,59 +180,3 @@ class Engine(Struct):
     quote: Quote
     ascend: Value | None = None  # the runtime's program, or only its name
     is_default: bool | None = None
-
-
-class Cluster(Struct):
-    host: str | None = None  # where the chips were read, if a prompt or a recording tells
-    has_other_hosts: bool = False  # the inputs show the chips of other machines too
-    options: list[str] = []  # what kubectl needed to reach it
-    nodes: list[ClusterNode] = []
-    workloads: list[Workload] = []
-    volcano: list[VolcanoConfig] = []
-    device_info: list[DeviceInfo] = []
-    engines: list[Engine] = []
-    missing_programs: list[Value] = []
-
-    @property
-    def here(self) -> ClusterNode | None:
-        """The node that the chips belong to: the one read live, their host, or the only one, as shown last."""
-        if live := [node for node in self.nodes if node.live]:
-            return live[0]
-        host = (self.host or "").lower()
-        if named := [node for node in self.nodes if host in node.hosts]:
-            return named[-1]
-        # A node's name need not be its host's, but w2 is not w1.
-        if self.has_other_hosts or any(
-            _stem(host) == _stem(other) for node in self.nodes for other in node.hosts if host
-        ):
-            return None
-        names = {node.name for node in self.nodes}
-        return self.nodes[-1] if len(self.nodes) == 1 or (len(names) == 1 and "" not in names) else None
-
-    def with_role(self, *roles: Role) -> list[Workload]:
-        return [each for each in self.workloads if each.role in roles and not each.is_over]
-
-    @property
-    def plugins_here(self) -> list[Workload]:
-        """The pods of Ascend's plugin on this node, or else whatever was pasted and is not bound to another."""
-        here, plugins = self.here, self.with_role("plugin")
-        bound = [each for each in plugins if here and here.name and each.node == here.name]
-        return bound or [each for each in plugins if not each.live and not (here and here.name and each.node)]
-
-    def manager(self, node: ClusterNode | None) -> Literal["dynamic", "HAMi"] | None:
-        """What creates and destroys vNPUs by itself, so that they are not advertised one by one."""
-        offered = node.offered if node else {}
-        flags = [each.flags for each in self.plugins_here if each.flags] if node is self.here else []
-        name = node.name if node else ""
-        if any(map(resources.is_static_vnpu, offered)):
-            return None
-        if (node and node.has_hami) or any(map(resources.is_hami, offered)):
-            return "HAMi"
-        if any(each.node == name if each.live else not flags for each in self.with_role("hami")):
-            return "HAMi"
-        is_dynamic = resources.DYNAMIC in offered or (flags and all(each.preset is False for each in flags))
-        return "dynamic" if is_dynamic else None
-
-
-def _stem(host: str) -> str:
-    return re.sub(r"\d+|(?<=-)[a-z]$", "#", host)

@@ -63,11 +63,3 @@ class Listed(Struct, eq=False):
     quote: Quote
     job: str | None = None
     ranks: list[int] = []
-
-
-class LiveJob(Struct):
-    hosts: dict[str, Listed] = {}
-    unread: dict[str, str] = {}  # by host: why its ranks, or some of them, were not seen
-    watches: dict[int, Watch] = {}
-    whole: Quote | None = None  # a scheduler named the hosts, so the job has no others
-    ended: str | None = None  # the scheduler's state of a job that no longer runs

@@ -15,20 +15,21 @@ MONTHS = {
 }
 _CLOCK = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)"
 _WALL_CLOCKS = (
-    lazy(rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]{_CLOCK}"),
+    lazy(rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]{_CLOCK}", signs=(":",)),
     lazy(
         rf"(?P<month>{'|'.join(MONTHS)}) +(?P<day>\d{{1,2}})(?: (?P<year>\d{{4}}))? {_CLOCK}"
-        rf"(?: (?P<late_year>\d{{4}})\])?"
+        rf"(?: (?P<late_year>\d{{4}})\])?",
+        signs=(":",),
     ),
     lazy(
-        rf"\| (?P<month>0\d|1[0-2])/(?P<day>\d\d)/(?:(?P<year>20[1-9]\d)|[1-6]\d) \| {_CLOCK}(?! [AP]M)"
+        rf"\| (?P<month>0\d|1[0-2])/(?P<day>\d\d)/(?:(?P<year>20[1-9]\d)|[1-6]\d) \| {_CLOCK}(?! [AP]M)", signs=(":",)
     ),  # a BMC's log
 )
 # Of CANN's plog, of glog as PyTorch uses it, and of vLLM.
 _JOB_CLOCKS = (
-    lazy(rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[-T ]{_CLOCK}"),
-    lazy(rf"\b[IWEF](?P<year>\d{{4}})?(?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}"),
-    lazy(rf"(?P<year>)\b(?P<month>\d\d)-(?P<day>\d\d) {_CLOCK}"),
+    lazy(rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[-T ]{_CLOCK}", signs=(":",)),
+    lazy(rf"\b[IWEF](?P<year>\d{{4}})?(?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}", signs=(":",)),
+    lazy(rf"(?P<year>)\b(?P<month>\d\d)-(?P<day>\d\d) {_CLOCK}", signs=(":",)),
 )
 _UPTIME = lazy(r"\[\s*(\d{1,9}\.\d{6})\]")
 # How a line of a log begins, perhaps behind the name that pdsh adds.
@@ -36,13 +37,15 @@ STAMPED = lazy(
     r"(?:[\w.-]+: |kern *:\w+ *: )?(?:<\d{1,3}>(?:1 )?)?(?:\[ *\d+\.\d{6}[\] ]|1\d{9}\.\d{6} "
     r"|\d\d:\d\d:\d\d\S* [\w.-]+ kernel: "
     r"|\[?(?:\S{1,4} )?(?:\d{4}[-/]\d\d[-/]\d\d[T -]| ?[^\s\d]{3,5} +\d\d? "
-    r"| ?\d\d?[月월] +\d\d? |[IWEF]\d{4} )\d\d:\d\d:\d\d)"
+    r"| ?\d\d?[月월] +\d\d? |[IWEF]\d{4} )\d\d:\d\d:\d\d)",
+    signs=(":", "."),
 )
 # The header of syslog and of the journal, and the host in it.
 SYSLOG = lazy(
     r"\s*(?:\w{3} [ \d]\d [\d:]{8}(?:\.\d+)?|\d{4}-\d\d-\d\dT[\d:.]{8,}(?:[+Z-][\d:]*)?"
     r"|\[ *\d+\.\d{6}\](?= \S+ (?:kernel|\S+\]): ))"
-    r" ([\w.-]+) [\w./@-]+(?:\[\d+\])?: "
+    r" ([\w.-]+) [\w./@-]+(?:\[\d+\])?: ",
+    signs=(": ",),
 )
 _SAMPLE = 400
 _PREFIX_LENGTH = 60  # a date further on is part of the message, such as the driver's build date

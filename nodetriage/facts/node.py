@@ -1,33 +1,33 @@
 """Everything known about one node. Parsers fill it in, best source first, and probes read it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
 
 from nodetriage.base.language import tr
 from nodetriage.base.retold import retold
 from nodetriage.capture.model import SOURCE_PREFIX, Capture, Observation, Status
-from nodetriage.facts.amd import AmdHost
-from nodetriage.facts.cluster_config import AtcCommand, ClusterConfig
-from nodetriage.facts.counters import Counter, Sample
 from nodetriage.facts.document import Document, Quote
-from nodetriage.facts.events import Event
-from nodetriage.facts.gpu import Driver, Gpu, Matrix
-from nodetriage.facts.hardware import Hardware
 from nodetriage.facts.host import Host
-from nodetriage.facts.imex import ImexDomain, ImexSetup
-from nodetriage.facts.job import Job
-from nodetriage.facts.kubernetes import Cluster
-from nodetriage.facts.links import Optic, PhysicalLink
-from nodetriage.facts.network import Bond, Interface, Neighbour, Qos, RdmaPort, Setting
-from nodetriage.facts.npu import AscendHost, Npu
-from nodetriage.facts.pci import PciDevice
-from nodetriage.facts.ranks import RankTable
-from nodetriage.facts.runs import Runs
-from nodetriage.facts.vnpu import Partition, VnpuSettings
+from nodetriage.facts.sections import AmdHost, AscendHost, Cluster, Driver, Hardware, RankTable, Runs, VnpuSettings
 from nodetriage.knowledge.profile import Profile
+
+if TYPE_CHECKING:
+    from nodetriage.facts.cluster_config import AtcCommand, ClusterConfig
+    from nodetriage.facts.counters import Counter, Sample
+    from nodetriage.facts.events import Event
+    from nodetriage.facts.gpu import Gpu, Matrix
+    from nodetriage.facts.imex import ImexDomain, ImexSetup
+    from nodetriage.facts.job import Job
+    from nodetriage.facts.links import Optic, PhysicalLink
+    from nodetriage.facts.network import Bond, Interface, Neighbour, Qos, RdmaPort, Setting
+    from nodetriage.facts.npu import Npu
+    from nodetriage.facts.pci import PciDevice
+    from nodetriage.facts.vnpu import Partition
 
 
 def fill(fact: Struct, **values: Any) -> None:
@@ -41,7 +41,7 @@ class Node(Struct, eq=False):
     capture: Capture
     profile: Profile = field(default_factory=Profile)
     name: str | None = None  # only where the inputs show several nodes
-    peers: "list[Node]" = []  # of the first of those, the others
+    peers: list[Node] = []  # of the first of those, the others
     documents: dict[str, Document] = {}  # by source
     host: Host = field(default_factory=Host)
     hardware: Hardware = field(default_factory=Hardware)
@@ -155,17 +155,23 @@ class Node(Struct, eq=False):
 
         gpu = next(filter(is_same, self.gpus), None)
         if gpu is None:
+            from nodetriage.facts.gpu import Gpu
+
             self.gpus.append(gpu := Gpu(quote))
         fill(gpu, **wanted)
         return gpu
 
     def add_port(self, device: str, port: int, quote: Quote) -> RdmaPort:
+        from nodetriage.facts.network import RdmaPort
+
         found = next((known for known in self.rdma_ports if (known.device, known.port) == (device, port)), None)
         if found is None:
             self.rdma_ports.append(found := RdmaPort(device, port, quote))
         return found
 
     def add_interface(self, name: str, quote: Quote) -> Interface:
+        from nodetriage.facts.network import Interface
+
         return self.interfaces.setdefault(name, Interface(name, quote))
 
     def bond(self, name: str | None) -> Bond | None:

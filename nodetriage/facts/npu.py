@@ -172,26 +172,3 @@ class NpuPort(Struct, eq=False):
         if self.physical_id is not None:
             return f"NPU port {self.physical_id}"
         return f"NPU port (answer {self.position} in {self.source})"
-
-
-class AscendHost(Struct):
-    """What belongs to no one chip, or cannot always be tied to one."""
-
-    addresses: dict[int, tuple[str, Quote]] = {}  # by physical id: hccn_tool's, else hccn.conf's
-    device_files: list[int] | None = None  # the N of /dev/davinciN
-    device_files_quote: Quote | None = None
-    configured: dict[str, dict[int, tuple[str, Quote]]] = {}  # each hccn.conf's addresses, by source
-    ports: list[NpuPort] = []
-    port_errors: list[Quote] = []
-    health: list[HealthReport] = []
-    ecc: list[EccReport] = []
-    boards: list[Board] = []
-    serials: dict[int, str] = {}  # by card
-    usage: list[Usage] = []
-    hccs: list[HccsLinks] = []
-    topologies: list[HccsTopology] = []
-    driver: tuple[str, Quote] | None = None
-    driver_in_overview: tuple[str, Quote] | None = None
-    accepted_firmware: tuple[list[tuple[str, str]], Quote] | None = None  # ranges, both ends included
-    firmware_package: tuple[str, Quote] | None = None
-    incomplete_install: Quote | None = None

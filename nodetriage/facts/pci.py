@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Quote
-from nodetriage.knowledge.amd_models import amd_model
 
 NVIDIA = 0x10DE
 AMD = 0x1002
@@ -85,6 +84,8 @@ class PciDevice(Struct, eq=False):
         """From MI300 on they have the class of accelerators, so a model that we do not know yet counts too."""
         if self.vendor != AMD or self.virtual_function:
             return False
+        from nodetriage.knowledge.amd_models import amd_model
+
         return self.device_class == 0x1200 or amd_model(self.device, self.model) is not None
 
     @property

@@ -1,12 +1,9 @@
 """The ranks of one job, from whatever was given: logs, dumps, stacks and NCCL's RAS."""
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from nodetriage.facts.document import Quote
 from nodetriage.facts.live_ranks import Frame as Frame
-from nodetriage.facts.live_ranks import LiveJob
-from nodetriage.facts.plog import Process
-from nodetriage.facts.ras import Ras
 
 DEFAULT_GROUP = "0"  # PyTorch's name for the group of all ranks
 
@@ -90,19 +87,3 @@ class Rank(Struct, eq=False):
     timed_out: bool = False  # its log shows a timeout of a call that is pending in that dump
     in_flight: bool = False  # the dump was written moments after the rank's oldest pending call
     unresponsive: Quote | None = None
-
-
-class RankTable(Struct):
-    size: int | None = None  # where a source states it; a rank below it that has no row was not heard from
-    unreached: list[Unreached] = []
-    nccl_versions: dict[str, dict[str, Quote]] = {}  # by host
-    transports: dict[str, dict[str, Quote]] = {}
-    ranks: dict[int, Rank] = {}
-    groups: dict[str, list[int]] = {}  # the members of each process group
-    unplaced_stacks: list[Stack] = []  # whose files' names tell no rank
-    ras: Ras = field(default_factory=Ras)
-    plogs: dict[tuple[str, int], Process] = {}  # by folder and pid
-    live: LiveJob = field(default_factory=LiveJob)
-
-    def add(self, number: int, quote: Quote) -> Rank:
-        return self.ranks.setdefault(number, Rank(number, quote))

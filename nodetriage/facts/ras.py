@@ -72,18 +72,3 @@ class Stall(Struct, eq=False):
     @property
     def is_mostly_behind(self) -> bool:
         return len(self.behind) + self.unnamed_behind > len(self.ahead) + self.unnamed_ahead
-
-
-class Ras(Struct):
-    readings: dict[Quote, Reading] = {}
-    latest: Reading | None = None
-    earlier: Reading | None = None  # the one that the latest is compared with
-    stalls: list[Stall] = []
-    numbers: dict[Seat, int] = {}  # the ranks of the job, where they are known
-
-    def number_of(self, communicator: Communicator, rank: int) -> int | None:
-        """The rank in the job of a communicator's rank."""
-        member = communicator.members.get(rank)
-        if member and member.seat:
-            return self.numbers.get(member.seat)
-        return rank if communicator.spans_job else None

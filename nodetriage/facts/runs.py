@@ -1,12 +1,8 @@
 """What a job or a benchmark printed while it ran."""
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from nodetriage.facts.benchmarks import CollectiveRun, HcclRun, PerftestRun
 from nodetriage.facts.document import Quote
-from nodetriage.facts.load import Load
-from nodetriage.facts.ranks import RankTable
-from nodetriage.facts.speed import Speed
 from nodetriage.knowledge.signature import LEFTOVER, Signature
 
 
@@ -104,18 +100,3 @@ class DcgmResult(Struct, eq=False):
     failed: bool  # or else it only warned
     quotes: list[Quote]
     message: str = ""  # without white space, since DCGM breaks its lines within words
-
-
-class Runs(Struct):
-    clues: list[Clue] = []
-    mentions: list[Quote] = []  # known errors that a comment, a script or a manual only writes about
-    warnings: list[LoggedWarning] = []
-    dcgm: list[DcgmResult] | None = None
-    errors: list[list[Sighting]] = []  # a list for each file
-    nccl_logs: list[NcclLog] = []
-    collectives: list[CollectiveRun] = []
-    hccl_tests: list[HcclRun] = []
-    perftests: list[PerftestRun] = []
-    loads: list[Load] = []
-    ranks: RankTable = field(default_factory=RankTable)
-    speed: Speed = field(default_factory=Speed)

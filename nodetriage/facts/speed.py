@@ -67,20 +67,6 @@ class Timed(Struct, frozen=True):
     quote: Quote
 
 
-class Speed(Struct):
-    series: list[Series] = []
-    timers: list[Timer] = []  # in the order of the log
-    step_timers: dict[tuple[str, int], Timer] = {}  # from the ranks' own lines, by name and step
-    extremes: list[Extremes] = []
-    scores: dict[int, Score] = {}  # the latest report
-    collectives: dict[tuple[str, int], list[Timed]] = {}  # by host and pid
-    stages: int | None = None  # of the pipeline
-    is_pipelined: bool = False
-
-    def __bool__(self) -> bool:
-        return any((self.series, self.timers, self.step_timers, self.extremes, self.scores, self.collectives))
-
-
 def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 

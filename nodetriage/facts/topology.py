@@ -1,12 +1,18 @@
 """Which GPUs and RDMA cards share a PCIe switch or a NUMA node."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from nodetriage.facts.accelerator import Accelerator
-from nodetriage.facts.gpu import Gpu
 from nodetriage.facts.node import Node
 from nodetriage.facts.pci import PciDevice
 from nodetriage.facts.vendors import accelerator, accelerators
+
+if TYPE_CHECKING:
+    from nodetriage.facts.gpu import Gpu
 
 _UNDER_ONE_SWITCH = ("PIX", "PXB")
 _BROADCOM = 0x1000  # NCCL sees a stack of these switches as one. Source: NCCL, graph/topo.cc

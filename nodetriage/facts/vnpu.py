@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from nodetriage.facts.document import Quote
-from nodetriage.facts.kubernetes import Value
 from nodetriage.knowledge.vnpu import Template, family_by_size, resource_by_name, templates
 
 
@@ -84,11 +83,3 @@ class TemplateList(Struct):
     quote: Quote
     card: int | None
     templates: list[Template] = []
-
-
-class VnpuSettings(Struct):
-    """What holds for every chip of the node."""
-
-    mode: Value | None = None  # docker or VM
-    recovery: Value | None = None  # Enable if vNPUs are made again after a reboot
-    template_lists: list[TemplateList] = []

@@ -18,10 +18,10 @@ from nodetriage.base.errors import UsageError
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.retold import retold
 from nodetriage.base.text import natural_order, one_line
-from nodetriage.capture.model import Capture
+from nodetriage.capture.model import FIXTURE_PREFIX, Capture
 from nodetriage.capture.recording import is_recording_folder
 from nodetriage.engine.workbench import examine
-from nodetriage.fixtures import FIXTURE_PREFIX, fixture
+from nodetriage.fixtures import fixture
 from nodetriage.fleet.member import Member, summarise, unread
 from nodetriage.inputs.load import load_inputs
 from nodetriage.knowledge.profile import Profile

@@ -11,7 +11,6 @@ from typing import IO, Any, cast
 
 from nodetriage.base.errors import DamagedRecordingError, LimitError
 from nodetriage.base.language import tr
-from nodetriage.capture import recording
 from nodetriage.capture.model import Capture, Observation, Status
 from nodetriage.inputs import sosreport
 from nodetriage.inputs.streams import MAX_READ_BYTES, Budget, Readable, Stream, damage
@@ -100,6 +99,8 @@ def _counted(source: Readable, budget: Budget) -> Stream:
 
 def _tar(name: str, stream: Stream, budget: Budget, depth: int) -> Iterator[Capture | Observation]:
     """What may be part of a recording is held until the end, since its manifest can come last."""
+    from nodetriage.capture import recording
+
     held: dict[str, tuple[bytes, float]] = {}
     try:
         yield from _members(name, stream, budget, depth, held)
@@ -147,6 +148,8 @@ def _zip(
     name: str, stream: Stream, seekable: IO[bytes] | None, budget: Budget, depth: int
 ) -> Iterator[Capture | Observation]:
     import zipfile
+
+    from nodetriage.capture import recording
 
     if seekable is None:
         seekable = io.BytesIO(stream.read(MAX_READ_BYTES))

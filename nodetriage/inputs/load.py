@@ -12,9 +12,7 @@ from msgspec import structs
 
 from nodetriage.base.errors import DamagedRecordingError, LimitError, UsageError
 from nodetriage.base.language import ENGLISH, speaking, tr
-from nodetriage.capture import recording
-from nodetriage.capture.model import INPUT_PREFIX, Capture, Observation, Origin, Status
-from nodetriage.fixtures import FIXTURE_PREFIX, load_fixture
+from nodetriage.capture.model import FIXTURE_PREFIX, INPUT_PREFIX, Capture, Observation, Origin, Status
 from nodetriage.inputs.archives import is_wanted, unpack
 from nodetriage.inputs.secrets import without_secrets
 from nodetriage.inputs.streams import Budget, Progress, Stream
@@ -71,6 +69,8 @@ def _scrubbed(node: Capture) -> Capture:
 
 def _open(name: str, progress: Progress | None) -> Iterator[Capture | Observation]:
     if name.startswith(FIXTURE_PREFIX):
+        from nodetriage.fixtures import load_fixture
+
         yield load_fixture(name.removeprefix(FIXTURE_PREFIX))
     elif name == "-":
         if not sys.stdin:
@@ -86,6 +86,8 @@ def _open(name: str, progress: Progress | None) -> Iterator[Capture | Observatio
 
 
 def _open_folder(top: Path, progress: Progress | None) -> Iterator[Capture | Observation]:
+    from nodetriage.capture import recording
+
     waiting = [top]
     while waiting:
         folder = waiting.pop()

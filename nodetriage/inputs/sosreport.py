@@ -4,7 +4,10 @@ import re
 
 from nodetriage.base.patterns import lazy
 
-_INSIDE = lazy(r"(?:^|/)sosreport-(?P<host>[^/]+?)(?:-\d{4}-\d\d-\d\d[^/]*)?(?<!\.xz)(?<!\.gz)(?<!\.tar)/(?P<path>.+)")
+_INSIDE = lazy(
+    r"(?:^|/)sosreport-(?P<host>[^/]+?)(?:-\d{4}-\d\d-\d\d[^/]*)?(?<!\.xz)(?<!\.gz)(?<!\.tar)/(?P<path>.+)",
+    signs=("sosreport-",),
+)
 _WANTED = lazy(
     r"sos_commands/(?:nvidia/nvidia-smi.*|nvidia/systemctl_status.*|infiniband/(?:ibstat|ibv_devinfo|ibdev2netdev).*"
     r"|rdma/rdma_link.*|pci/lspci.*|kernel/(?:dmesg|lsmod)|logs/journalctl_--no-pager(?:_--boot)?"

@@ -15,7 +15,6 @@ from msgspec import Struct
 from nodetriage.base.word_search import WordSearch
 from nodetriage.knowledge import load
 from nodetriage.knowledge.signature import LEFTOVER, ErrorCode, Role, Signature, SignatureFile
-from nodetriage.knowledge.xids import serious_xids
 
 _FOLDER = Path(__file__).with_name("messages")
 INDEX = Path(__file__).with_name("message_index.jsonl")
@@ -210,6 +209,8 @@ def _fragments() -> dict[str, str]:
 def compiled(signature: Signature) -> re.Pattern[str]:
     def fragment(found: re.Match[str]) -> str:
         if found[1] == "SERIOUS_XID":
+            from nodetriage.knowledge.xids import serious_xids
+
             return f"(?:{'|'.join(map(str, serious_xids()))})"
         return f"(?:{_fragments()[found[1]]})" if found[1] in _fragments() else found[0]
 

@@ -30,10 +30,12 @@ class Parser(Struct, frozen=True):
     keeps: Keeps = "output"
     # Every match of the marker holds one of these. They are worked out from it, to save compiling it for other text.
     signs: tuple[str, ...] = ()
+    signs_in_any_case: bool = False  # then they are in lower case
 
     def wants(self, document: Document, text: str) -> bool:
         if document.pasted:
-            if self.marker is None or (self.signs and not any(sign in text for sign in self.signs)):
+            searched = text.casefold() if self.signs_in_any_case else text
+            if self.marker is None or (self.signs and not any(map(searched.__contains__, self.signs))):
                 return False
             return re.search(self.marker, text, re.MULTILINE) is not None
         return _is_among(document.observation.key, self.keys)

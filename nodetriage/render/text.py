@@ -1,7 +1,10 @@
 """The text report, made to be pasted into a ticket: the answer on one screen, or everything with --verbose."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from nodetriage.base.cells import cells, has_chinese, padded, wrap_chinese
 from nodetriage.base.language import tr
@@ -9,14 +12,16 @@ from nodetriage.base.text import count, one_line
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.report import Report
 from nodetriage.engine.workbench import Triage
-from nodetriage.explain.entry import Entry
 from nodetriage.facts.document import Quote
-from nodetriage.fixes.engine.plan import Proposal
 from nodetriage.knowledge.dangers import with_dangers
 from nodetriage.parse.evidence import commands, quoted
 from nodetriage.render import coverage, outline, wording
 from nodetriage.render.blame import blamed
 from nodetriage.render.outline import Detail, Outline
+
+if TYPE_CHECKING:
+    from nodetriage.explain.entry import Entry
+    from nodetriage.fixes.engine.plan import Proposal
 
 WIDTH = 100
 _LABEL_WIDTH = 10

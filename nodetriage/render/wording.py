@@ -1,10 +1,13 @@
 """Sentences that the reports and the TUI share."""
 
+from __future__ import annotations
+
 import os
 import shlex
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.onefile import IS_ONE_FILE
@@ -13,13 +16,15 @@ from nodetriage.base.text import count, joined_sentences, one_line, series
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import ProbeResult
 from nodetriage.diagnose.report import Report
-from nodetriage.diagnose.timeline import Moment
 from nodetriage.engine.plugins import installed
 from nodetriage.facts.node import Node, job_table
 from nodetriage.facts.topology import placement
 from nodetriage.facts.vendors import VENDORS, accelerators
-from nodetriage.fixes.engine.plan import Plan
 from nodetriage.parse.evidence import readable
+
+if TYPE_CHECKING:
+    from nodetriage.diagnose.timeline import Moment
+    from nodetriage.fixes.engine.plan import Plan
 
 _LOG_PREFIX = lazy(r"^.{0,80}?\bkernel: (\[[ \d.]+\] )?|^(<\d>)?\[[\w :.-]{8,30}\] ")
 LABELS = {

@@ -68,7 +68,8 @@ def _links(node: Node) -> dict[AmdGpu, _Link]:
 
 def _degraded(node: Node, earlier: Sequence[Finding]) -> Iterator[Finding]:
     """A card's slot may offer less than the card, so a card is held only against its siblings."""
-    links = _links(node)
+    if not (links := _links(node)):
+        return
     behind_a_switch = {name for each in earlier if each.code == "pcie-link-degraded" for name in each.devices}
     for gpu, link in links.items():
         alike = [own for other, own in links.items() if other.model == gpu.model]

@@ -164,8 +164,8 @@ def _unread(node: Node) -> Iterator[Skipped | Unreadable]:
     """Many virtual drives refuse the command, and a container may lack the right to it."""
     if (source := node.source("drives")) and source.status is Status.UNSUPPORTED:
         yield Skipped(source.reason or tr("the drives could not be asked"), tr("the health of the drives"))
-    for seen in node.capture:
-        if seen.key.startswith(("nvme smart-log ", "smartctl ")) and seen.key not in node.kinds:
+    for seen in node.capture.starting_with("nvme smart-log ", "smartctl "):
+        if seen.key not in node.kinds:
             is_broken = re.search("Input/output error|Interrupted system call", seen.text) and not node.host.in_vm
             yield (Unreadable if is_broken else Skipped)(
                 seen.reason or tr("`{command}` gave no health data", command=seen.key)

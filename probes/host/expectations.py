@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.text import series
@@ -13,6 +13,7 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node
 from nodetriage.facts.rails import mtus_of, rail_qos, rails
 from nodetriage.facts.vendors import VENDORS, accelerators, sources
+from nodetriage.knowledge.profile import Expect
 from nodetriage.probes.absence import gaps
 from nodetriage.probes.rdma.arp_broadcast import switches
 
@@ -141,7 +142,9 @@ def _shown(value: Value) -> str:
 
 
 def check(node: Node) -> Iterator[Result]:
-    expected = {key: value for key, value in structs.asdict(node.profile.expect).items() if value is not None}
+    expected = {
+        key: value for key in Expect.__struct_fields__ if (value := getattr(node.profile.expect, key)) is not None
+    }
     if not expected:
         yield Skipped(tr("no --profile or --baseline was given"))
         return

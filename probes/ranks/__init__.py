@@ -6,7 +6,7 @@ from nodetriage.base.language import tr
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped, Unreadable
 from nodetriage.facts.node import Node
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks import died, graph, hccl, hosts, mismatch, processes, ras, samples, stacks
 
 Judge = Callable[[RankTable], Finding | Unreadable | None]

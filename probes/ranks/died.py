@@ -3,7 +3,8 @@
 from nodetriage.base.language import tr
 from nodetriage.base.text import count, one_line
 from nodetriage.diagnose.finding import Code, Finding
-from nodetriage.facts.ranks import Failure, Rank, RankTable
+from nodetriage.facts.ranks import Failure, Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.ranks.logs.prefix import read_prefix
 from nodetriage.probes.ranks.naming import blaming, component, subject
 

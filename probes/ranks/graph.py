@@ -5,7 +5,8 @@ from nodetriage.base.text import count
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
 from nodetriage.facts.document import Quote
-from nodetriage.facts.ranks import Rank, RankTable
+from nodetriage.facts.ranks import Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.habits import has_skipped
 from nodetriage.probes.ranks.naming import blaming, call_text, component, ranks_text, subject
 from nodetriage.probes.ranks.places import place_of, saves_checkpoint, stack_advice

@@ -6,7 +6,8 @@ from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
 from nodetriage.facts.document import Quote
 from nodetriage.facts.plog import Peer
-from nodetriage.facts.ranks import Rank, RankTable
+from nodetriage.facts.ranks import Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import blaming, component, ranks_text, subject
 
 _SOURCE = "hicann/hccl's fault diagnosis; Ascend/mind-cluster, ascend-faultdiag"

@@ -8,7 +8,7 @@ from nodetriage.base.language import tr, tr_n
 from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.facts.document import Quote
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 
 UNREACHABLE = Code(
     name="rank-host-unreachable",

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from nodetriage.base.language import ENGLISH, speaking, tr, translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.diagnose.finding import Code, Finding
-from nodetriage.facts.ranks import Collective, RankTable
+from nodetriage.facts.ranks import Collective
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import blaming, component, in_group, ranks_text, subject
 
 DIFFERENT_CALL = Code(

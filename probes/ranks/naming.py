@@ -7,7 +7,8 @@ from msgspec import structs
 from nodetriage.base.language import ENGLISH, speaking, tr, tr_n
 from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Finding
-from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Collective
+from nodetriage.facts.sections import RankTable
 
 
 def ranks_text(numbers: Iterable[int], limit: int = 6) -> str:

@@ -8,7 +8,7 @@ from nodetriage.base.language import tr, tr_n
 from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import blaming, component, hosts_of, ranks_text, subject
 
 STOPPED = Code(

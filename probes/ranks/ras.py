@@ -9,8 +9,8 @@ from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
 from nodetriage.facts.document import Quote
-from nodetriage.facts.ranks import RankTable
 from nodetriage.facts.ras import RUNNING, Communicator, Reading, Seat, Stall
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import component
 from nodetriage.probes.ranks.places import saves_checkpoint
 

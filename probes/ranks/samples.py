@@ -11,7 +11,7 @@ from nodetriage.base.text import count, series, size
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
 from nodetriage.facts.live_ranks import Frame, Sampled, Watch
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import blaming, component, ranks_text, subject
 from nodetriage.probes.ranks.places import is_saving
 from nodetriage.probes.ranks.processes import mixture

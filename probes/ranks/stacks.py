@@ -5,7 +5,8 @@ from collections import defaultdict
 from nodetriage.base.language import tr, tr_n, translatable
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
-from nodetriage.facts.ranks import Frame, Rank, RankTable
+from nodetriage.facts.ranks import Frame, Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.graph import NEVER_ARRIVED
 from nodetriage.probes.ranks.mismatch import DIFFERENT_CALL
 from nodetriage.probes.ranks.naming import blaming, component, ranks_text, subject

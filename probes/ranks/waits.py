@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Quote
-from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position, Rank, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position, Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.places import waiting_in
 
 # No member can finish one of these before every member has entered it. The root of a broadcast can.

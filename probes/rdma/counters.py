@@ -105,7 +105,14 @@ def _told(found: list[Judged]) -> str:
     return series((f"{_name(each.counter)} {each.how}" for each in found), 3)
 
 
+def _nothing_read(node: Node) -> Result:
+    return not_here(node, tr("counter of an RDMA port"), tr("`ethtool -S` or counter from sysfs"))
+
+
 def check(node: Node) -> Iterator[Result]:
+    if not node.counters:
+        yield _nothing_read(node)
+        return
     groups: dict[str, list[Counter]] = {entry.group: [] for entry in port_counters().values()}
     # On a whole node, other interfaces and idle functions say nothing about the fabric.
     in_use = rail_names(node) | names_of([port for ports in sibling_sets(node) for port in ports], node)
@@ -114,7 +121,7 @@ def check(node: Node) -> Iterator[Result]:
         if group in groups and (counter.device in in_use or not node.whole):
             groups[group].append(counter)
     if not any(groups.values()):
-        yield not_here(node, tr("counter of an RDMA port"), tr("`ethtool -S` or counter from sysfs"))
+        yield _nothing_read(node)
         return
     wire = [*groups["wire"], *groups["symbols"]]
     damaged = _grown(node, wire)

@@ -85,9 +85,8 @@ def check(node: Node) -> Iterator[Result]:
     yield from without_kernel_log(node)
     yield from _firmware(node)
     yield from _health_reports(node)
-    unused = unused_names(node)
     for address, found in _unresolved(node, "nic-module-error", "nic-module-plugged", "nic-link").items():
-        if address not in unused:
+        if address not in unused_names(node):
             why = series(dict.fromkeys(event.fields["why"] for event in found))
             title = tr("The module in {card} has an error: {why}", card=_card(address, node), why=why)
             yield MODULE.finding(address or "mlx5", title, ends(found), devices=aliases(address or "mlx5", node))

@@ -1,17 +1,22 @@
 """What ethtool, mlxlink and the transceivers say of each physical link."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped, Unreadable
-from nodetriage.facts.links import Optic, PhysicalLink
 from nodetriage.facts.node import Node
 from nodetriage.facts.rails import names_of
 from nodetriage.probes.rdma.compare import aliases, odd_ones, rail_names, unused_names, without_extra
 from nodetriage.probes.rdma.siblings import SLOW
+
+if TYPE_CHECKING:
+    from nodetriage.facts.links import Optic, PhysicalLink
 
 _QUANTITIES = {
     "receive power": translatable("receive power"),

@@ -14,7 +14,7 @@ def only_warnings(node: Node) -> Iterator[Result]:
     if read := [each for each in node.runs.warnings if "warnings" in _kinds(node, each.quote.source)]:
         title = tr("The text holds {warnings} of a harmless kind, and no error", warnings=count(len(read), "warning"))
         yield code_called("log-only-notices").finding(read[0].quote.source, title, [each.quote for each in read[:4]])
-    elif not node.kinds and (others := [each for each in node.runs.warnings if not each.is_notice]):
+    elif (others := [each for each in node.runs.warnings if not each.is_notice]) and not node.kinds:
         emitter, quote = (first := min(others, key=lambda each: not each.emitter)).emitter, first.quote
         concerns = emitter.concerns if emitter else "application"
         check = (emitter and emitter.test) or resources.described(concerns, "check")

@@ -9,8 +9,9 @@ from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped
 from nodetriage.facts.node import Node, job_table
-from nodetriage.facts.ranks import Rank, RankTable
-from nodetriage.facts.speed import Series, Speed
+from nodetriage.facts.ranks import Rank
+from nodetriage.facts.sections import RankTable, Speed
+from nodetriage.facts.speed import Series
 from nodetriage.facts.vendors import accelerator
 from nodetriage.probes.ranks.naming import ranks_text
 from nodetriage.probes.speed.late import latecomers

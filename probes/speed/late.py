@@ -3,8 +3,8 @@
 from collections import Counter
 
 from nodetriage.base.language import tr
-from nodetriage.facts.ranks import RankTable
-from nodetriage.facts.speed import Speed, Timed, duration
+from nodetriage.facts.sections import RankTable, Speed
+from nodetriage.facts.speed import Timed, duration
 from nodetriage.probes.speed.slowdown import quantile
 from nodetriage.probes.speed.stragglers import MOSTLY, Stragglers
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from nodetriage.base.language import tr
 from nodetriage.facts.document import Quote
-from nodetriage.facts.speed import Speed, Timer, duration
+from nodetriage.facts.sections import Speed
+from nodetriage.facts.speed import Timer, duration
 from nodetriage.knowledge.profile import Profile
 from nodetriage.probes.speed.slowdown import Slowdown, quantile
 

@@ -10,13 +10,17 @@ import pytest
 from nodetriage.diagnose.probe import Probe, Skipped
 from nodetriage.diagnose.report import diagnose
 from nodetriage.engine.workbench import examine
+from nodetriage.facts.document import Document
 from nodetriage.fixtures import fixture_names
 from nodetriage.inputs.load import load_inputs
 from nodetriage.knowledge.profile import Profile
+from nodetriage.parse.parser import Parser
 from nodetriage.parse.split.nodes import build_nodes
 from tests import index
 from tests.casebook import seen_in
+from tests.helpers import capture_of
 from tests.regenerate import BASE_FIXTURES
+from tests.signs import signs_of
 from tests.standin.node import PROJECT
 
 CASES = [[str(file) for file in sorted(case.iterdir()) if file.name != "case.json"] for case in seen_in.cases()]
@@ -48,13 +52,21 @@ def test_the_same_report_on_every_case_and_bundled_node():
         (r"^\s*CA type: \d", ("CA type: ",)),
         (r"mlx5|\d+ rxe", ("mlx5", " rxe")),
         (r"(?:optional)?\s(?:port)+", ("port",)),
+        (r"N[CL]{2,4}_\w", ("NCC", "NCL", "NLC", "NLL")),
+        (r"ab+c", ("ab",)),
         (r"port|\d\d", ()),
-        (r"(?i)port", ()),
-        (r"(?i:device) is(?! unplugged)", (" is",)),
+        (r"Port is(?! unplugged)", ("Port is",)),
     ],
 )
 def test_every_match_of_a_marker_holds_one_of_its_signs(marker, signs):
-    assert index.signs_of(marker) == signs
+    assert signs_of(marker) == (signs, False)
+
+
+@pytest.mark.parametrize("marker", [r"(?i)Device is", r"(?i:Device) IS"])
+def test_a_marker_that_ignores_case_has_signs_that_do(marker):
+    signs, in_any_case = signs_of(marker)
+    parser = Parser("a", bool, marker=marker, signs=signs, signs_in_any_case=in_any_case)
+    assert signs and parser.wants(Document.of(*capture_of("")), "DEVICE IS")
 
 
 def test_a_probe_is_idle_only_while_all_that_it_reads_is_blank():

@@ -5,8 +5,9 @@ from msgspec import structs
 
 from nodetriage.diagnose.finding import Code
 from nodetriage.facts.document import Quote
-from nodetriage.facts.live_ranks import Limits, LiveJob, Watch
-from nodetriage.facts.ranks import Collective, Frame, Position, Rank, RankTable
+from nodetriage.facts.live_ranks import Limits, Watch
+from nodetriage.facts.ranks import Collective, Frame, Position, Rank
+from nodetriage.facts.sections import LiveJob, RankTable
 from nodetriage.tui.changes import Changes
 from nodetriage.tui.pictures import ranks
 from nodetriage.tui.pictures.model import Scene, width_of

@@ -13,7 +13,8 @@ from nodetriage.diagnose.report import Report
 from nodetriage.facts.document import Quote
 from nodetriage.facts.live_ranks import Watch
 from nodetriage.facts.node import job_table
-from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Frame, Position, Rank, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Frame, Position, Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.facts.speed import Timer, duration
 from nodetriage.probes.ranks.waits import oldest_pending
 from nodetriage.render.blame import rank_set

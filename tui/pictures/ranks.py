@@ -9,7 +9,8 @@ from rich.cells import cell_len
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.text import count, natural_order, one_line
 from nodetriage.diagnose.finding import Finding
-from nodetriage.facts.ranks import Rank, RankTable
+from nodetriage.facts.ranks import Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.render.blame import host_set, rank_set
 from nodetriage.tui.pictures.model import Cell, Line, Picture, Row, Scene, Spot, View, known, width_of
 from nodetriage.tui.pictures.rank_states import Paces, facts_of, paces_of, quotes_of, state_of, table_of, title_of

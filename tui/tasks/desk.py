@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Protocol
 
 from textual.signal import Signal
 
-from nodetriage.capture.model import Capture
+from nodetriage.capture.model import FIXTURE_PREFIX, Capture
 from nodetriage.collect.live import LiveNode
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.report import Report
 from nodetriage.engine.workbench import Triage
 from nodetriage.facts.node import Node
 from nodetriage.fixes.engine.plan import Proposal
-from nodetriage.fixtures import FIXTURE_PREFIX
 from nodetriage.tui.pictures.model import Spot
 from nodetriage.tui.settings import Settings
 from nodetriage.tui.tasks.sheet import Close, Outcome, Values

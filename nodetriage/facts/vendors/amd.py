@@ -1,11 +1,16 @@
 """AMD's GPUs as accelerators."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.facts.accelerator import Accelerator, Process, Traffic, Trait, Vendor
-from nodetriage.facts.amd import SOURCE, AmdGpu
 from nodetriage.facts.node import Node
+
+if TYPE_CHECKING:
+    from nodetriage.facts.amd import AmdGpu
 
 
 def _links(gpu: AmdGpu) -> tuple[int, int] | None:
@@ -76,7 +81,7 @@ def _traits(node: Node) -> Iterator[Trait]:
 VENDOR: Vendor = Vendor(
     name="AMD",
     kind="GPU",
-    source=SOURCE,
+    source="amd",
     firmware_name="VBIOS",
     for_a_ticket=translatable(
         "For an AMD GPU, also save `amd-smi static`, `amd-smi metric --ecc-blocks` and `amd-smi bad-pages`."

@@ -1,18 +1,25 @@
 """Ascend's chips as accelerators."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.text import count
 from nodetriage.facts.accelerator import Accelerator, Process, Trait, Vendor
 from nodetriage.facts.node import Node
-from nodetriage.facts.npu import HCCS_LANES, Npu, chip_of
-from nodetriage.facts.readings import Readings
+
+if TYPE_CHECKING:
+    from nodetriage.facts.npu import Npu
+    from nodetriage.facts.readings import Readings
 
 _REPORTED = ("card", "chip", "logic_id", "physical_id", "health", "family", "device_ip")
 
 
 def _readings(npu: Npu) -> Readings:
+    from nodetriage.facts.readings import Readings
+
     readings = Readings(dict(npu.readings.values), dict(npu.readings.quotes))
     if npu.memory_total and npu.memory_used is not None:
         readings.add("memory_used", npu.memory_used, npu.quote)
@@ -43,6 +50,8 @@ def _sees_all_processes(npu: Npu, node: Node) -> bool:
 
 def _links(npu: Npu, node: Node) -> tuple[str, str]:
     """Its HCCS links, for a table and in full."""
+    from nodetriage.facts.npu import HCCS_LANES, chip_of
+
     answers = (each for each in node.ascend.hccs if chip_of(node.npus, each.card, each.chip) is npu)
     links = next(answers, None)
     lanes, errors = (links.by_port(links.lanes), links.by_port(links.errors)) if links else ({}, {})

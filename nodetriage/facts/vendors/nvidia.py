@@ -1,11 +1,16 @@
 """NVIDIA's GPUs as accelerators."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from nodetriage.base.language import translatable
 from nodetriage.facts.accelerator import Accelerator, Process, Traffic, Trait, Vendor
-from nodetriage.facts.gpu import Gpu
 from nodetriage.facts.node import Node
+
+if TYPE_CHECKING:
+    from nodetriage.facts.gpu import Gpu
 
 
 def _traffic(gpu: Gpu) -> Traffic | None:

@@ -1,6 +1,5 @@
 """Takes secrets out of a file as it is opened, so that neither evidence nor a recording can hold them."""
 
-import json
 import re
 
 from nodetriage.base.patterns import lazy
@@ -41,6 +40,7 @@ def _scrubbed(content: str, whole_file: bool) -> str:
 
 def _within_strings(line: str) -> str:
     """Docker, Ansible and log servers keep whole files in one JSON string, where quotes and line ends are escaped."""
+    import json
 
     def scrubbed(found: re.Match[str]) -> str:
         try:

@@ -19,7 +19,7 @@ from nodetriage.parse.structured import MANIFEST
 MARKER = lazy(
     r"(?i:\bN[CL]{2,4}_\w+)(=|[\"']\])|\b(NVIDIA|CUDA|NV_CUDA|PET|MASTER|OMPI_MCA|GLOO|FI|TORCH|HCCL|ASCEND)"
     r"_\w+(=|[\"']\])|\b(RANK|RANK_TABLE_FILE|WORLD_SIZE|TF_CONFIG|NVARCH|MOFED_VERSION|TENSORBOARD_LOG_PATH)="
-    r"|^[ \t]*(ENV \w+|setenv \w+|source|\.) |runtime.env.json|^[ \t]*#!.*sh\b|CCL_\w+:="
+    r"|^[ \t]*(ENV \w+ |setenv \w+ |source |\. )|runtime.env.json|^[ \t]*#!.*sh\b|CCL_\w+:="
     r"|docker|podman|nerdctl|torchrun|torch\.distributed\.(run|launch)|mpirun|mpiexec|ulimit -"
 )
 _SHEBANG = lazy(r"\s*#!.*sh\b|\s*#SBATCH ")

@@ -1,11 +1,9 @@
-"""Ties log events and error counters to the GPUs that they concern."""
+"""Ties log events to the GPUs that they concern."""
 
 from nodetriage.base.language import tr
-from nodetriage.facts.counters import Counter
 from nodetriage.facts.gpu import DriverError
 from nodetriage.facts.log_time import LARGEST_TIME_ZONE, on_one_clock
 from nodetriage.facts.node import Node, fill
-from nodetriage.facts.vendors import accelerators
 from nodetriage.parse.logs.proof import are_one_host
 from nodetriage.parse.values import gpu_uuid
 
@@ -62,16 +60,3 @@ def _versions(node: Node) -> None:
         elif event.kind == "fabric-manager-mismatch":
             fill(node.host, fabric_manager_version=event.fields["own"], fabric_manager_quote=event.quote)
             fill(node.driver, version=event.fields["driver"], quote=event.quote)
-
-
-def gather_counters(node: Node) -> None:
-    for each in accelerators(node):
-        for name in ("replays", "recoveries"):
-            if (quote := each.readings.quotes.get(f"pcie_{name}")) is not None:
-                number = int(each.readings.values[f"pcie_{name}"])
-                node.counters.append(Counter(each.bus_id or each.label, name, number, quote))
-    for gpu in node.gpus:
-        device = gpu.bus_id or gpu.label
-        node.counters += [
-            Counter(device, f"nvlink.{link}.{kind}", *reading) for (link, kind), reading in gpu.link_errors.items()
-        ]

@@ -36,10 +36,13 @@ _QUOTED = lazy(r"""[^"']*(?:(?:"[^"]*"|'[^']*')[^"']*)*(?:"[^"]*|'[^']*|\s(?:#|/
 _BLOCK_START = lazy(r"""(\"\"\"|''')|(/\*)(?:\*|\s|$)|<<-?\s?["']?([A-Za-z_]+)""")
 _SUPPOSING = lazy(
     r"\b(?:[Ii]f|[Ww]hen) you (?:see|get|hit|encounter|receive|observe)\b"
-    r"|\b[Yy]ou (?:may|might|could) (?:also )?(?:see|get|hit|encounter|receive|observe)\b"
+    r"|\b[Yy]ou (?:may|might|could) (?:also )?(?:see|get|hit|encounter|receive|observe)\b",
+    signs=("ou ",),
 )
-_DEFINING = lazy(r"""[`"'] (?:\w+ )?(?:means|indicates)\b""")
-_TABLE_ROW = lazy(r"\s*\|.*\|$|\s*(?:(?!ERROR  |FATAL  )[A-Z][\w ]{2,40}|\s{8})  : ")  # or with aligned colons
+_DEFINING = lazy(r"""[`"'] (?:\w+ )?(?:means|indicates)\b""", signs=("means", "indicates"))
+_TABLE_ROW = lazy(
+    r"\s*\|.*\|$|\s*(?:(?!ERROR  |FATAL  )[A-Z][\w ]{2,40}|\s{8})  : ", signs=("|", "  : ")
+)  # or with aligned colons
 _DCGM_JSON = lazy(r'"DCGM (?:GPU )?Diagnostic"\s*:|"Overall Health"\s*:')
 _YAML_LINE = lazy(r"$|[ #]|- |---|\{\{|(?:[a-z][\w.-]*|[A-Z_]+):(?: |$)")
 _YAML_SETTING = lazy(r" |\w+: \S+(?: +#.*)?$")

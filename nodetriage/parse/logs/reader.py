@@ -13,11 +13,13 @@ from nodetriage.knowledge.catalogue import Meaning, identify, search_for
 from nodetriage.parse.logs.messages import Message, messages
 
 LIVE_LOG, EARLIER_BOOT = "kernel log", "kernel log of the boot before"
+FABRIC_MANAGER_LOG = "/var/log/fabricmanager.log"
 FOLLOWING_LINES = 8  # the most that a signature may see below its own line
 KERNEL_LINE = lazy(
     r"^\s*(?:<\d+>)?\[\s*\d{1,9}\.\d{6}\](?:\[ *[TC]\d+\])? (?:[\w.-]+ kernel: )?|\bkernel: (?:\[\s*\d+\.\d{6}\] )?"
     r"|^\s*kern\s*:\w+\s*:(?: \[[^\]]{6,40}\])? ?|^\s*(?:<\d+>)?\[(?:\w{3} )?\w{3} [ \d]\d [\d:]{8} \d{4}\] "
-    r"|^\s*\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-][\d:]{4,5} "
+    r"|^\s*\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-][\d:]{4,5} ",
+    signs=("]", ":"),
 )
 _SYSLOG_TAG = lazy(
     r"(?:\d\d:\d\d:\d\d\S*|\.\d{6}\]) (?:[\w.-]+ )?"
@@ -51,8 +53,9 @@ class LogReader:
 
     def records(self) -> Iterator[Record]:
         """Only lines that hold one of the catalogue's words are looked at."""
-        all_in = search_for(self._lines).all_in
-        for index, line in enumerate(self._lines):
+        search = search_for(self._lines)
+        all_in = search.all_in
+        for index, line in enumerate(self._lines if search.words else ()):
             if not (words := all_in(line)):
                 continue
             for message in _pieces(line, words):

@@ -4,7 +4,6 @@ from typing import cast
 
 from nodetriage.base.language import translatable
 from nodetriage.facts.document import Document
-from nodetriage.facts.gpu import DriverError, DriverErrorKind
 from nodetriage.facts.node import Node, fill
 from nodetriage.parse.logs.events import read
 from nodetriage.parse.parser import Parser
@@ -15,6 +14,8 @@ def _parse(document: Document, node: Node) -> bool:
     driver.queried |= not document.pasted
     if "nvidia-smi-error" not in read(document, node):
         return False
+    from nodetriage.facts.gpu import DriverError, DriverErrorKind
+
     for event in (event for event in node.events if event.quote.source == document.source and event.current):
         if event.kind == "nvml-error":
             driver.errors.append(DriverError(cast(DriverErrorKind, event.fields["error"]), event.quote))

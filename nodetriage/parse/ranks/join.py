@@ -9,9 +9,6 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import one_line
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
-from nodetriage.parse.ranks.plog_join import join_plogs
-from nodetriage.parse.ranks.py_spy import place_stacks
-from nodetriage.parse.ranks.ras_join import join_ras
 
 _OF_RANKS = ("NCCL INFO", "NCCL WARN", "[rank", "Watchdog caught", "ast enqueued", "(local_rank: ")
 _OF_A_JOB = (*_OF_RANKS, "srun: error", "process rank", "Traceback (most")
@@ -39,9 +36,18 @@ def join_ranks(nodes: Sequence[Node], files: Sequence[Document]) -> None:
     if any(mark in file.observation.text for file in files for mark in _OF_RANKS):
         _read_logs(nodes[0], files)
         _count_nodes(nodes)
-    join_ras(table)
-    join_plogs(table)
-    place_stacks(nodes[0])
+    if table.ras.readings:
+        from nodetriage.parse.ranks.ras_join import join_ras
+
+        join_ras(table)
+    if table.plogs:
+        from nodetriage.parse.ranks.plog_join import join_plogs
+
+        join_plogs(table)
+    if table.unplaced_stacks:
+        from nodetriage.parse.ranks.py_spy import place_stacks
+
+        place_stacks(nodes[0])
 
 
 def _read_logs(node: Node, files: Sequence[Document]) -> None:

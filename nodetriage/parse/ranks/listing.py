@@ -6,7 +6,7 @@ from nodetriage.base.text import one_line
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.live_ranks import Frame, Limits, Listed, Sampled, Watch
 from nodetriage.facts.node import Node, fill
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.parser import Parser
 
 SOURCE = "ranks"

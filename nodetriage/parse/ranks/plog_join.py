@@ -5,7 +5,8 @@ from collections import defaultdict
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Quote
 from nodetriage.facts.plog import Peer, Process
-from nodetriage.facts.ranks import Collective, Position, Rank, RankTable
+from nodetriage.facts.ranks import Collective, Position, Rank
+from nodetriage.facts.sections import RankTable
 
 _Group = tuple[str, int]  # its identifier and its size
 _NO_HOST = lazy(r"(?i)(rank|device|dev|npu)[_-]?\d+|[\d_-]+")

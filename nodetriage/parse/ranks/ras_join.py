@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from nodetriage.facts.ranks import Collective, Position, RankTable
+from nodetriage.facts.ranks import Collective, Position
 from nodetriage.facts.ras import Communicator, Member, Reading, Seat, Stall
+from nodetriage.facts.sections import RankTable
 
 # Our own margin: readings this far apart are preferred to the two latest, which may be of two hosts asked at once.
 _APART_SECONDS = 10

@@ -8,7 +8,8 @@ from nodetriage.base.errors import MalformedError
 from nodetriage.base.language import tr, translatable
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.node import Node
-from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.ranks.file_names import rank_in
 from nodetriage.parse.ranks.listing import DUMP

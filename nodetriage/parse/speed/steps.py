@@ -4,7 +4,8 @@ from nodetriage.base.language import translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.node import Node
-from nodetriage.facts.speed import Series, Speed, Step, Timer
+from nodetriage.facts.sections import Speed
+from nodetriage.facts.speed import Series, Step, Timer
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.speed.step_lines import RANK, START, WORDS, StepLine, batch_in, consumed_in, length_in, step_in
 

@@ -4,7 +4,8 @@ from nodetriage.base.language import translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
-from nodetriage.facts.speed import Extremes, Score, Speed, Timer
+from nodetriage.facts.sections import Speed
+from nodetriage.facts.speed import Extremes, Score, Timer
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.speed.step_lines import NUMBER, START
 

@@ -14,7 +14,8 @@ from nodetriage.parse.split import prefixes
 
 _PROMPT = lazy(
     r"\s*(?:\([\w./-]+\) ?)?(?:[\w.-]+@(?P<host>[\w.-]+)(?::[^#$]{0,200})? ?[#$]"
-    r"|\[[\w.-]+@(?P<bracketed>[\w.-]+)[^\]]{0,200}\][#$]|\$)(?: (?P<command>.*)|$)"
+    r"|\[[\w.-]+@(?P<bracketed>[\w.-]+)[^\]]{0,200}\][#$]|\$)(?: (?P<command>.*)|$)",
+    signs=("$", "#"),
 )
 _FENCE = lazy(r"\s*(```|~~~)")
 # People often type a fence on the first or last line of what they paste. One word after it names a language.
@@ -23,18 +24,22 @@ _FENCE_BEFORE_TEXT = lazy(r"\s*```+(?!`|\s*[\w+-]*$)")
 _UNANSWERED = lazy(
     r"\s*(?:(?:pdsh@[\w.-]+|clush): (?P<hosts>[\w.\[\],-]+)(?: \(\d+\))?: "
     r"(?:(?:ssh )?exited with exit code (?:255|12[467])|(?:command|connect:?) time(?:d )?out)"
-    r"|(?P<host>[\w.-]+) \| UNREACHABLE!)"
+    r"|(?P<host>[\w.-]+) \| UNREACHABLE!)",
+    signs=("pdsh@", "clush", "UNREACHABLE"),
 )
 _SSH = lazy(r"^(?:sudo )?ssh (?:-[ilpoJF] ?\S+ |-\w+ )*(?:[\w.-]+@)?(\w[\w.-]*) \S")
 # The headings of `clush -b` and dshbak, between two rules, and of Ansible.
 _RULE = lazy(r"\s*-{15,16}")
 _GATHERED = lazy(r"\s*([\w.-]+(?:\[[\d,-]+\][\w.-]*)?(?:,[\w.\[\],-]+)?)(?: \(\d+\))?")
-_ANSIBLE = lazy(r"\s*([\w.-]+) \| (?:CHANGED|SUCCESS|FAILED) \| rc=\d+ >>")
+_ANSIBLE = lazy(r"\s*([\w.-]+) \| (?:CHANGED|SUCCESS|FAILED) \| rc=\d+ >>", signs=(" | rc=",))
 # What the sieve looks for, to keep these headings.
 HEADING_WORDS = (" | rc=", "\n---------------", "]# ", "]$ ", ":~# ", ":~$ ", ":/# ", "uname: Linux")
 _BUG_REPORT = lazy(r"uname: Linux (\S+)")
 # A device's first line. Where one comes again, another machine's output may begin.
-_FIRST_LINE = lazy(r"\s*(CA '\S+'|hca_id:\s+\S+|GPU 0:|\| NVIDIA-SMI|=+NVSMI LOG|\| npu-smi|dev_id: ?0,)")
+_FIRST_LINE = lazy(
+    r"\s*(CA '\S+'|hca_id:\s+\S+|GPU 0:|\| NVIDIA-SMI|=+NVSMI LOG|\| npu-smi|dev_id: ?0,)",
+    signs=("CA '", "hca_id:", "GPU 0:", "NVIDIA-SMI", "NVSMI LOG", "npu-smi", "dev_id:"),
+)
 # Unfiltered, since a log server's files would then show more than one name.
 _OWN_LOG = lazy(
     r"(?:sudo )?(?:cat /var/log/(?:messages|syslog|kern\.log)|systemctl status [^|]*"

@@ -21,29 +21,31 @@ _LAUNCHER = lazy(
     | [a-z][\w.-]*[-_]\d+\ +\|\ (?!(?:SUCCESS|CHANGED|FAILED))                      # docker compose
     )""",
     re.VERBOSE,
+    signs=("<std", "]:", "pid=", "raylet", "[pod/", ".", "|"),
 )
-_HOST = lazy(r"\s*((?:[A-Za-z][A-Za-z0-9._-]{0,62}(?:\[[\d,-]+\])?|\d{1,3}(?:\.\d{1,3}){3})):(?: |$)")
+_HOST = lazy(r"\s*((?:[A-Za-z][A-Za-z0-9._-]{0,62}(?:\[[\d,-]+\])?|\d{1,3}(?:\.\d{1,3}){3})):(?: |$)", signs=(":",))
 # Outside of all else: the time from Jenkins, GitHub Actions, Docker or an export, and the host that an export names.
 _OUTER = lazy(
     r"(?:\[\d{4}-\d\d-\d\dT[\d:]{8}(?:\.\d{3}Z|\.\d{6}Z?|Z)\](?: |$)"
     r"|\d{4}-\d\d-\d\dT[\d:]{8}\.\d+Z(?: |$)(?!\S+ kernel:|std(?:out|err) ))?"
     r"(?:\[from (?P<host>[\w.-]+)\](?: |$))?(?:ha:////[\w+/]+=*)?"
 )
-_CLOCK = lazy(r"\d\d:\d\d:\d\d(?: {1,2}|$)")  # as Jenkins shows a log in the browser
-_SERVICE = lazy(r"([a-z][\w.-]*) +\|(?: |$)(?!SUCCESS|CHANGED|FAILED|UNREACHABLE)")
-_TASK = lazy(r"\s*(\d{1,5}):(?: |$)")
-_RANK = lazy(r"\[(\d{1,5})\](?: |$)")  # MPICH and Intel MPI
+_CLOCK = lazy(r"\d\d:\d\d:\d\d(?: {1,2}|$)", signs=(":",))  # as Jenkins shows a log in the browser
+_SERVICE = lazy(r"([a-z][\w.-]*) +\|(?: |$)(?!SUCCESS|CHANGED|FAILED|UNREACHABLE)", signs=("|",))
+_TASK = lazy(r"\s*(\d{1,5}):(?: |$)", signs=(":",))
+_RANK = lazy(r"\[(\d{1,5})\](?: |$)", signs=("[",))  # MPICH and Intel MPI
 _A_DEVICE = lazy(
     r"(?i:bond|eth|ib|en[opsx]|nvidia|nvme|nouveau|mlx|sd|veth|docker|prio|tc)(?:[\d-]|$)"
     r"|(?:[CGN]PU|NIC)\d$|E[A-Z\d]\d{4}"
 )
 # The names of /sys and /proc are what gives a value its meaning, so they stay.
 _FILE = lazy(
-    r"(?!/sys/|/proc/)((?:[\w./-]*/)?[\w.-]*(?:\.(?:log|txt|out|err)|dmesg|syslog|messages))(?:[.-]\d+)?(?:\.gz)?:(?:\d+:(?!\d\d[.:]))?"
+    r"(?!/sys/|/proc/)((?:[\w./-]*/)?[\w.-]*(?:\.(?:log|txt|out|err)|dmesg|syslog|messages))(?:[.-]\d+)?(?:\.gz)?:(?:\d+:(?!\d\d[.:]))?",
+    signs=(".log", ".txt", ".out", ".err", "dmesg", "syslog", "messages"),
 )
 _LINE_NUMBER = lazy(r"(?=[ \d]{6}\t) *(\d+)\t|(?=[ \d]{6}$) +(\d+)|([1-9]\d{0,8})(?::(?![0-9a-f]{2}[.:])|-(?!\d))")
 _NOT_PROSE = lazy(r"\S  |[\t|=\[]|: ")
-_DOCKER_JSON = lazy(r'\{"log":(".*"),"stream":"std(?:out|err)"')
+_DOCKER_JSON = lazy(r'\{"log":(".*"),"stream":"std(?:out|err)"', signs=('{"log"',))
 _FANS_OUT = lazy(r"\b(clush|pdsh|dsh)\s")
 _NUMBERED_BY_IP = lazy(r"\s*\d+: (?:\S+:? +(?:<|inet|link/)|\S+/\d: )")
 _SHARE = 0.7  # of a passage's lines, for `name: ` to be a prefix and not a key

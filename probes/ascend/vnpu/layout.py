@@ -32,7 +32,7 @@ def check(node: Node) -> Iterator[Result]:
             yield Unreadable(tr("the vNPU table of {chip} is cut short", chip=partition_name(partition)))
         if partition.vnpus:
             yield _layout(partition)
-    asked = [seen for seen in node.capture if seen.key.startswith("npu-smi info -t info-vnpu")]
+    asked = node.capture.starting_with("npu-smi info -t info-vnpu")
     unanswered = [seen for seen in asked if seen.key not in node.kinds]
     files = node.capture.get("/dev/vdavinci*")
     if not node.capture.origin.privileged and (unanswered or node.vnpu_refusals):

@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.facts.document import Quote
-from nodetriage.facts.hardware import BMC_CLOCK, Bmc, BmcEntry, Sensor
+from nodetriage.facts.hardware import BMC_CLOCK, BmcEntry, Sensor
 from nodetriage.facts.node import Node
+from nodetriage.facts.sections import Bmc
 from nodetriage.knowledge.bmc_events import Meaning, kind_of_part, meaning_of
 from nodetriage.parse.values import decimal
 

@@ -5,7 +5,8 @@ import pytest
 from nodetriage.diagnose.probe import Unreadable
 from nodetriage.engine.workbench import examine
 from nodetriage.facts.document import Quote
-from nodetriage.facts.ranks import Position, RankTable
+from nodetriage.facts.ranks import Position
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks import graph
 from tests.helpers import outcome
 from tests.samples.dumps import IN_ALL_REDUCE, IN_LOADER, IN_SAVE, call, capture, dumps, stacks, steps

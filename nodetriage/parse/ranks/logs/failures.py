@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from nodetriage.facts.document import Quote
 from nodetriage.facts.log_time import WallTime, job_time, on_one_clock
 from nodetriage.facts.node import fill
-from nodetriage.facts.ranks import Failure, Rank, RankTable
+from nodetriage.facts.ranks import Failure, Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.ranks.logs.errors import Error
 from nodetriage.parse.ranks.logs.exits import Exit
 from nodetriage.parse.ranks.logs.identity import Identities

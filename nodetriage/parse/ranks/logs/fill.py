@@ -7,7 +7,8 @@ from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document
 from nodetriage.facts.log_time import job_time, on_one_clock
 from nodetriage.facts.node import fill
-from nodetriage.facts.ranks import RankTable, Unreached
+from nodetriage.facts.ranks import Unreached
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.ranks.logs.errors import Error, ErrorReader
 from nodetriage.parse.ranks.logs.failures import fill_failures
 from nodetriage.parse.ranks.logs.identity import Identities, processes_in

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from nodetriage.facts.document import Quote
-from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.ranks.logs.identity import Identities
 from nodetriage.parse.ranks.logs.scan import Log
 from nodetriage.parse.ranks.logs.silence import mark_silence

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from nodetriage.facts.ranks import DEFAULT_GROUP, Rank, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.ranks.logs.identity import Identities
 from nodetriage.parse.ranks.logs.scan import Log
 
