@@ -20,7 +20,8 @@ DEVICE_INFO = "kubectl: device-info ConfigMap"
 RUNTIME_PROGRAMS = "Ascend runtime programs"
 
 Role = Literal["plugin", "hami", "volcano", "rank-tables"]
-# By image or by name, as in the manifests of Ascend/mind-cluster, Volcano and HAMi. The first that fits wins.
+# Roles are recognised by image or name, as in the manifests of Ascend/mind-cluster, Volcano and HAMi. The first match
+# wins.
 _ROLES: dict[Role, str] = {
     "hami": r"(?=.*hami).*ascend-device-plugin",
     "plugin": r"(.*/)?ascend-(k8s)?device-?plugin",
@@ -28,7 +29,7 @@ _ROLES: dict[Role, str] = {
     "rank-tables": r"(.*/)?(hccl-controller|ascend-operator)",
 }
 _STARTING = lazy(r"Pending|ContainerCreating|PodInitializing|Init:\d+/\d+|Terminating")
-# Left behind by a pod that has been replaced.
+# The states of a pod that has ended or been replaced.
 _OVER = ("Completed", "Succeeded", "Failed", "Evicted", "ContainerStatusUnknown")
 
 
@@ -46,7 +47,7 @@ class Value(Struct, frozen=True):
 
 
 class ClusterNode(Struct):
-    """Capacity counts every device that a plugin lists, and allocatable the healthy ones."""
+    """A Kubernetes node. Capacity counts every device that a plugin lists; allocatable counts the healthy ones."""
 
     name: str
     quote: Quote
@@ -54,14 +55,14 @@ class ClusterNode(Struct):
     labels: dict[str, Value] = {}
     capacity: dict[str, Value] = {}
     allocatable: dict[str, Value] = {}
-    lists_all: bool = False  # so a resource that is not listed is not advertised
+    lists_all: bool = False  # the list is complete, so a missing resource is not advertised
     engine: str | None = None  # as in containerd://1.7.2
-    reporting: bool = True  # its kubelet is in touch
+    reporting: bool = True  # its kubelet reports to the cluster
     has_hami: bool = False
 
     @property
     def hosts(self) -> set[str]:
-        """The names that its machine may have in a prompt."""
+        """The host names that this node may have in a shell prompt."""
         label = self.labels.get("kubernetes.io/hostname")
         names = [name.lower() for name in (self.name, label.text if label else "") if name]
         return {name if re.fullmatch(r"[\d.]+", name) else name.partition(".")[0] for name in names}
@@ -92,7 +93,7 @@ class Container(Struct):
 
 
 class PluginFlags(Struct):
-    """The defaults are those of the plugin's main.go. None is a value that a template or a shell fills in."""
+    """The device plugin's flags, with the defaults of its main.go. None means a template or a shell sets the value."""
 
     quote: Quote
     volcano: bool | None = False
@@ -110,7 +111,7 @@ class Workload(Struct):
     quote: Quote
     namespace: str = ""
     live: bool = False
-    fragment: bool = False  # so what it lacks may have been cut off
+    fragment: bool = False  # only a fragment, so missing fields may have been cut off
     role: Role | None = None
     flags: PluginFlags | None = None
     containers: list[Container] = []
@@ -174,7 +175,7 @@ class DeviceInfo(Struct):
 
 
 class Engine(Struct):
-    """Which runtimes a container engine knows."""
+    """The runtimes that a container engine is configured with."""
 
     name: Literal["docker", "containerd"]
     quote: Quote

@@ -44,7 +44,7 @@ class Driver(Struct):
     version: str | None = None
     quote: Quote | None = None
     open_module: bool | None = None
-    count: int | None = None  # of the GPUs that saved output says the driver has
+    count: int | None = None  # the driver's GPU count, according to saved output
     library_version: str | None = None
     queried: bool = False  # NVML or nvidia-smi was asked
     answered: bool = False  # and it listed the GPUs
@@ -55,8 +55,8 @@ class Driver(Struct):
 
 class Bmc(Struct):
     sensors: list[Sensor] = []
-    entries: list[BmcEntry] = []  # the oldest first
-    has_log: bool = False  # an empty one too
+    entries: list[BmcEntry] = []  # oldest first
+    has_log: bool = False  # true for an empty log too
     log_full: Quote | None = None
     clock: float | None = None  # what the BMC's clock showed
     ages: dict[str, float] = {}  # by command: seconds between its answer and the capture
@@ -64,7 +64,7 @@ class Bmc(Struct):
 
 class Hardware(Struct):
     bmc: Bmc = field(default_factory=Bmc)
-    parts: list[Part] = []  # but for drives
+    parts: list[Part] = []  # all parts except drives
     drives: list[Drive] = []
     arrays: list[RaidArray] = []
     mounts: list[Mount] = []
@@ -87,7 +87,7 @@ class AmdHost(Struct):
         return [gpu for gpu in self.gpus if gpu.is_instinct]
 
     def add(self, quote: Quote, index: int | None = None, bus_id: str | None = None) -> AmdGpu:
-        """The GPU with this PCI address, else this index; a new one if none fits."""
+        """Return the GPU with this PCI address or else this index. Add a new one if none matches."""
         from nodetriage.facts.amd import AmdGpu
 
         at_address = [gpu for gpu in self.gpus if bus_id and gpu.bus_id == bus_id]
@@ -104,7 +104,7 @@ class AmdHost(Struct):
 
 
 class AscendHost(Struct):
-    """What belongs to no one chip, or cannot always be tied to one."""
+    """Ascend facts about the whole host, or that cannot always be tied to one chip."""
 
     addresses: dict[int, tuple[str, Quote]] = {}  # by physical id: hccn_tool's, else hccn.conf's
     device_files: list[int] | None = None  # the N of /dev/davinciN
@@ -127,17 +127,17 @@ class AscendHost(Struct):
 
 
 class VnpuSettings(Struct):
-    """What holds for every chip of the node."""
+    """The vNPU settings that apply to every chip of the node."""
 
     mode: Value | None = None  # docker or VM
-    recovery: Value | None = None  # Enable if vNPUs are made again after a reboot
+    recovery: Value | None = None  # Enable if vNPUs are recreated after a reboot
     template_lists: list[TemplateList] = []
 
 
 class Cluster(Struct):
     host: str | None = None  # where the chips were read, if a prompt or a recording tells
     has_other_hosts: bool = False  # the inputs show the chips of other machines too
-    options: list[str] = []  # what kubectl needed to reach it
+    options: list[str] = []  # the options that kubectl needed to reach the cluster
     nodes: list[ClusterNode] = []
     workloads: list[Workload] = []
     volcano: list[VolcanoConfig] = []
@@ -147,13 +147,15 @@ class Cluster(Struct):
 
     @property
     def here(self) -> ClusterNode | None:
-        """The node that the chips belong to: the one read live, their host, or the only one, as shown last."""
+        """The cluster node that has these chips: the one read live, the one with their host name, or the only one
+        shown.
+        """
         if live := [node for node in self.nodes if node.live]:
             return live[0]
         host = (self.host or "").lower()
         if named := [node for node in self.nodes if host in node.hosts]:
             return named[-1]
-        # A node's name need not be its host's, but w2 is not w1.
+        # A node's name can differ from its host name, but w2 is clearly not w1.
         if self.has_other_hosts or any(
             _stem(host) == _stem(other) for node in self.nodes for other in node.hosts if host
         ):
@@ -166,13 +168,13 @@ class Cluster(Struct):
 
     @property
     def plugins_here(self) -> list[Workload]:
-        """The pods of Ascend's plugin on this node, or else whatever was pasted and is not bound to another."""
+        """The Ascend plugin's pods on this node, or else pasted pods that are not bound to another node."""
         here, plugins = self.here, self.with_role("plugin")
         bound = [each for each in plugins if here and here.name and each.node == here.name]
         return bound or [each for each in plugins if not each.live and not (here and here.name and each.node)]
 
     def manager(self, node: ClusterNode | None) -> Literal["dynamic", "HAMi"] | None:
-        """What creates and destroys vNPUs by itself, so that they are not advertised one by one."""
+        """Name the system, if any, that manages vNPUs itself, so that they are not advertised one by one."""
         from nodetriage.knowledge import vnpu_resources as resources
 
         offered = node.offered if node else {}
@@ -191,12 +193,12 @@ class Cluster(Struct):
 class Ras(Struct):
     readings: dict[Quote, Reading] = {}
     latest: Reading | None = None
-    earlier: Reading | None = None  # the one that the latest is compared with
+    earlier: Reading | None = None  # the reading that the latest is compared with
     stalls: list[Stall] = []
     numbers: dict[Seat, int] = {}  # the ranks of the job, where they are known
 
     def number_of(self, communicator: Communicator, rank: int) -> int | None:
-        """The rank in the job of a communicator's rank."""
+        """Convert a communicator's rank to its rank in the job."""
         member = communicator.members.get(rank)
         if member and member.seat:
             return self.numbers.get(member.seat)
@@ -205,20 +207,20 @@ class Ras(Struct):
 
 class LiveJob(Struct):
     hosts: dict[str, Listed] = {}
-    unread: dict[str, str] = {}  # by host: why its ranks, or some of them, were not seen
+    unread: dict[str, str] = {}  # host -> why some or all of its ranks were not seen
     watches: dict[int, Watch] = {}
     whole: Quote | None = None  # a scheduler named the hosts, so the job has no others
     ended: str | None = None  # the scheduler's state of a job that no longer runs
 
 
 class RankTable(Struct):
-    size: int | None = None  # where a source states it; a rank below it that has no row was not heard from
+    size: int | None = None  # the stated number of ranks; a rank with no row was not heard from
     unreached: list[Unreached] = []
     nccl_versions: dict[str, dict[str, Quote]] = {}  # by host
     transports: dict[str, dict[str, Quote]] = {}
     ranks: dict[int, Rank] = {}
     groups: dict[str, list[int]] = {}  # the members of each process group
-    unplaced_stacks: list[Stack] = []  # whose files' names tell no rank
+    unplaced_stacks: list[Stack] = []  # stacks whose file names give no rank
     ras: Ras = field(default_factory=Ras)
     plogs: dict[tuple[str, int], Process] = {}  # by folder and pid
     live: LiveJob = field(default_factory=LiveJob)
@@ -236,7 +238,7 @@ class Speed(Struct):
     extremes: list[Extremes] = []
     scores: dict[int, Score] = {}  # the latest report
     collectives: dict[tuple[str, int], list[Timed]] = {}  # by host and pid
-    stages: int | None = None  # of the pipeline
+    stages: int | None = None  # the number of pipeline stages
     is_pipelined: bool = False
 
     def __bool__(self) -> bool:

@@ -41,7 +41,7 @@ from nodetriage.parse.runs import builtin as runs
 from nodetriage.parse.speed import builtin as speed
 
 PARSERS = (
-    # These take lines away from the catalogue, so they come before any parser that asks it.
+    # These claim lines that the catalogue must then skip, so they come before any parser that uses the catalogue.
     *bmc.PARSERS,
     *parts.PARSERS,
     drives.TEXT,

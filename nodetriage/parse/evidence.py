@@ -1,4 +1,4 @@
-"""Evidence as people read it. A tool's output is quoted as it stands, and an NVML call is put into words."""
+"""Formats evidence for people. A tool's output is quoted unchanged, and an NVML call is put into words."""
 
 from collections.abc import Iterable
 
@@ -13,11 +13,11 @@ _NVML_SOURCE = lazy(r"nvml(?: GPU([0-9]{1,4}))?")
 class Reading(Struct, frozen=True):
     device: str
     words: str
-    command: str  # the vendor's, which shows the same
+    command: str  # the vendor's command that shows the same value
 
 
 def reading(source: str, line: str) -> Reading | None:
-    """None for a line that people can read as it is."""
+    """Put an NVML call into words. Return None for a line that is already readable."""
     if not (source.startswith("nvml") and (named := _NVML_SOURCE.fullmatch(source))):
         return None
     from nodetriage.parse.nvidia.nvml_words import in_words
@@ -31,14 +31,14 @@ def readable(source: str, line: str) -> str:
 
 
 def quoted(quote: Quote) -> str:
-    """With its device, or else with the place where it stands."""
+    """Format a quote with its device, or else with its source and line number."""
     if reading(quote.source, quote.text):
         return readable(quote.source, quote.text)
     return f"{quote.source}:{quote.shown_line}: {quote.text.expandtabs(5)}"
 
 
 def commands(quotes: Iterable[Quote]) -> list[str]:
-    """Those that reproduce the readings. One that is needed for several GPUs is given once, for all GPUs."""
+    """Return the commands that reproduce the readings. One needed for several GPUs is given once, for all GPUs."""
     by_start: dict[str, set[str]] = {}
     for said in filter(None, (reading(quote.source, quote.text) for quote in quotes)):
         by_start.setdefault(said.command.partition(" -i ")[0], set()).add(said.command)

@@ -1,4 +1,4 @@
-"""Runs the parsers, and ties together what separate sources said about the same device."""
+"""Runs the parsers, and merges what separate sources say about the same device."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from nodetriage.parse.parser import Parser
 
 
 def read_documents(node: Node, documents: Sequence[Document], parsers: Sequence[Parser]) -> Node:
-    """Parsers run in their given order, and that order is the precedence among sources."""
+    """Run the parsers in the given order, which is the precedence among sources."""
     node.documents = {document.source: document for document in documents}
     # A marker that begins with white space would take quadratic time over a run of empty lines.
     texts = ["\n".join(filter(None, document.lines)) for document in documents]
@@ -78,8 +78,8 @@ def _join_gpus_to_bus(node: Node) -> None:
     unplaced = sorted((gpu for gpu in node.gpus if gpu.bus_id is None), key=lambda gpu: gpu.index or 0)
     taken = {gpu.bus_id for gpu in node.gpus}
     spare = [device for device in on_bus if device.address not in taken]
-    # A lost GPU does not tell its address. The driver numbers GPUs in bus order, so if as many addresses
-    # are left over as GPUs, they pair up.
+    # A lost GPU does not report its address. The driver numbers GPUs in bus order, so if as many addresses are left
+    # over as GPUs, they pair up.
     if unplaced:
         bound = [device for device in spare if device.driver in ("nvidia", None)]
         if len(bound) != len(unplaced):

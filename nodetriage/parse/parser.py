@@ -1,4 +1,4 @@
-"""What a parser is."""
+"""Defines `Parser`, which reads one format."""
 
 import re
 from collections.abc import Callable
@@ -16,19 +16,20 @@ _WILDCARDS = frozenset("*?[")
 
 
 class Parser(Struct, frozen=True):
-    """Reads one format. `parse` adds what it finds to the node, and says whether it found anything."""
+    """Reads one format. `parse` adds what it finds to the node, and returns whether it found anything."""
 
     kind: str
     parse: Callable[[Document, Node], bool]
     keys: tuple[str, ...] = ()  # the live observations that it reads, as shell patterns
-    marker: str | None = None  # a regular expression that a user's file must contain to be offered to it
-    title: str | None = None  # how the list of supported inputs names it
-    # Of a large log, it gets the lines that hold one of these words and fit the marker. With them it gets the whole
-    # "output" of the command, or all such "rows", or the first and last such "line", or "samples" of each wording.
-    # For a job's speed it gets an even sample of "steps", or the latest "reports" with their rows, or "records".
+    marker: str | None = None  # a regular expression that a user's file must match to reach this parser
+    title: str | None = None  # its name in the list of supported inputs
+    # From a large log, the parser gets the lines that hold one of `words` and match the marker. `keeps` says how much
+    # is kept: the command's whole "output", all such "rows", the first and last such "line", or "samples" of each
+    # wording. For a job's speed it is an even sample of "steps", the latest "reports" with their rows, or "records".
     words: tuple[str, ...] = ()
     keeps: Keeps = "output"
-    # Every match of the marker holds one of these. They are worked out from it, to save compiling it for other text.
+    # Literal parts of the marker, one of which is in every match. Text without any is skipped without compiling the
+    # marker.
     signs: tuple[str, ...] = ()
     signs_in_any_case: bool = False  # then they are in lower case
 

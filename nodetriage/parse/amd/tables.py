@@ -42,7 +42,7 @@ def _cells(text: str) -> list[str]:
 
 
 def _both(cell: str) -> tuple[str, str]:
-    """The two sides of `used/total unit`."""
+    """Split `used/total unit` into its two values."""
     used, _, total = cell.replace("N/A", "?").partition("/")
     return used + " GB" * total.endswith("GB"), total
 

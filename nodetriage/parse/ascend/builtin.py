@@ -1,4 +1,4 @@
-"""This folder's parsers, in their order."""
+"""The parsers of this folder, in order."""
 
 from nodetriage.parse.ascend import details, files, hccn, hccs, ids, info, topology, usage
 

@@ -21,7 +21,7 @@ def _parse_hccn_conf(document: Document, node: Node) -> bool:
 
 
 def _parse_versions(document: Document, node: Node) -> bool:
-    """Each file starts with Version=, and so does the toolkit's, so the keys after it tell which it is."""
+    """Read version.info files. The toolkit's also starts with Version=, so the later keys identify each file."""
     version, found = None, False
     for setting, quote in document.matches(_SETTING):
         if setting[1] == "Version":

@@ -14,7 +14,8 @@ _COLUMN = lazy(r"NPU\s+ID|Slot\s+ID|Chip\s+(?:Logic\s+ID|Phy-ID|ID)")
 _HEADER = lazy(r"NPU\s+ID\s+(?:Slot\s+ID\s+)?Chip\s+ID\s.*Chip\s+Name")
 _ROW = lazy(r"\s*((?:(?:-?\d{1,6}|-)\s+){3,4})(\S.{0,30})$")
 _COUNT = lazy(r"^\s*(?:Card|Total)\s+Count\s*:\s*\d")
-# One or more names on a line, or a line of `ls -l`. A path inside a command or a manifest is only a wish.
+# One or more names on a line, or a line of `ls -l`. A path in a command or a manifest does not show that the file
+# exists.
 _NAME = r"(?:/dev/)?(?:v?davinci\w*|devmm_svm|hisi_hdc|dvpp_cmdlist)"
 _LISTING = lazy(rf"\s*(?:c[rw-]{{9}}[.+]?\s.*\s)?{_NAME}(?:\s+{_NAME})*$")
 _DEVICE = lazy(r"\bdavinci(\d{1,4})\b")

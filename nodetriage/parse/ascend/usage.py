@@ -9,7 +9,7 @@ from nodetriage.parse.ascend.pages import pages
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.values import decimal
 
-# Without spaces, which differ among releases. "Power Dissipation" is a rating, and no reading.
+# Labels without spaces, which differ among releases. "Power Dissipation" is a rating, not a reading.
 _METRICS: dict[str, Number] = {
     "aicoreusagerate(%)": "utilization",
     "npureal-timepower(w)": "power_draw",

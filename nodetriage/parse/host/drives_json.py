@@ -19,7 +19,7 @@ _NVME_FIELDS = {
 
 
 def _quote(tree: Tree, key: str) -> Quote:
-    """Of JSON on one line, the part that matters."""
+    """Quote a key. If the JSON is all on one line, quote only the part from that key on."""
     quote, line = tree.quote, tree.document.lines[min(tree.index, len(tree.document.lines) - 1)]
     start = line.find(f'"{key}"')
     return quote if len(line) < 200 or start < 0 else Quote(quote.source, quote.line, line[start : start + 120])

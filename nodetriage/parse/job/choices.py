@@ -1,7 +1,7 @@
-"""Text with parts that only running the script would tell.
+"""Represents text with parts that are known only when the script runs.
 
-Such a part is UNKNOWN. Where it is one of a few texts, these follow it, moved into a private range of Unicode. So a
-choice passes through quoting, splitting and inner shells as a part of one word.
+Such a part is written as UNKNOWN. If it is one of a few texts, those follow it, encoded in a private range of Unicode.
+A choice therefore stays part of one word through quoting, splitting and inner shells.
 """
 
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ _WORD = lazy(r"\s*\S+")
 
 
 def choice(options: Iterable[str]) -> str:
-    """Stands for any one of them."""
+    """Return a text that stands for any one of the options."""
     texts = list(dict.fromkeys(options))
     if len(texts) < 2:
         return "".join(texts)
@@ -35,7 +35,7 @@ def choice(options: Iterable[str]) -> str:
 
 
 def alternatives(text: str) -> list[str]:
-    """What it may be. Each can still hold an UNKNOWN."""
+    """Return the values that the text may have. Each can still contain UNKNOWN."""
     parts = [_options(part) if at % 2 else [part] for at, part in enumerate(_CHOICE.split(text))]
     return ["".join(each) for each in islice(product(*parts), MAX_OPTIONS + 1)]
 
@@ -45,13 +45,13 @@ def without_choices(text: str) -> str:
 
 
 def lists_in(text: str) -> int:
-    """The most options of any choice among lists of words, or else 0."""
+    """Return the largest number of options in any choice between lists of words, or 0 if there is none."""
     found = map(_options, _CHOICE.findall(text))
     return max((len(options) for options in found if any(map(_is_list, options))), default=0)
 
 
 def picked(text: str, number: int) -> str:
-    """With the same branch taken in each choice among lists."""
+    """Resolve each choice between lists of words by taking its option with this number."""
 
     def pick(packed: str) -> str:
         options = _options(packed)

@@ -38,7 +38,7 @@ def jobs(root: Tree, is_whole: bool) -> list[Job]:
 
 
 def _filled_in(text: str) -> str:
-    """Compose fills in $NAME from its caller, and leaves $$NAME to the container."""
+    """Expand $NAME as Compose does, from its caller's environment, leaving $$NAME to the container."""
     return "$".join(expand(re.sub(r"[\\`]|\$\(", r"\\\g<0>", part), {}, quoted=True) for part in text.split("$$"))
 
 

@@ -27,7 +27,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _host_config(config: Tree, job: Job, container: Container) -> None:
-    """Each setting as the option that makes it."""
+    """Read each HostConfig setting as the `docker run` option that sets it."""
     container.quote = config["NetworkMode"].quote
     single = {
         "Privileged": "--privileged",

@@ -19,13 +19,13 @@ RDMA_FOLDER = "/dev/infiniband"
 
 
 def new_container(name: str, quote: Quote) -> tuple[Job, Container]:
-    """With Docker's defaults."""
+    """Make a job and its container with Docker's defaults."""
     container = Container("docker", quote, host_network=False, gpus=0, rdma_devices=False)
     return Job(name, "file", quote, shm=Amount(DEFAULT_SHM, quote), ipc_lock=False, container=container), container
 
 
 def read(program: str, arguments: list[Argument], known: Mapping[str, str]) -> tuple[Job, list[Argument]] | None:
-    """The container, and the command that runs in it."""
+    """Read a `docker run` command into a job, and return the command that runs in the container too."""
     rest = arguments[2:] if [argument.text for argument in arguments[1:2]] == ["container"] else arguments[1:]
     if program not in _ENGINES or not rest or rest.pop(0).text not in ("run", "create"):
         return None
@@ -55,7 +55,7 @@ def read(program: str, arguments: list[Argument], known: Mapping[str, str]) -> t
 
 
 def forget_defaults(job: Job) -> None:
-    """What its description lacks may be given elsewhere."""
+    """Mark Docker's defaults as unknown, because missing settings may be given elsewhere."""
     if not (container := job.container):
         return
     job.ipc_lock = job.ipc_lock or None

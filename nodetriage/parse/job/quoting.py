@@ -1,4 +1,4 @@
-"""Where a shell's quotes and substitutions end, and what a word becomes."""
+"""Finds where a shell's quotes and substitutions end, and expands words."""
 
 import re
 from collections.abc import MutableMapping
@@ -12,7 +12,7 @@ _MAX_VALUE = 2**16
 _MAX_DEPTH = 20
 _CLOSERS = {"'": "'", "$'": "$'", '"': '"', "`": "`", "(": ")", "$(": ")", "<(": ")", ">(": ")", "${": "}"}
 _NESTED = r"""\\.|\$[({]|[`"]"""
-# By the mark that is awaited: what counts before it.
+# For each closing mark: the tokens that matter before it.
 _INSIDE = {
     "'": lazy("'"),
     "$'": lazy(r"\\.|'", re.DOTALL),
@@ -21,7 +21,7 @@ _INSIDE = {
     "}": lazy(rf"{_NESTED}|'[^'\n}}]*'|\}}", re.DOTALL),
     ")": lazy(rf"""{_NESTED}|['()]|(?<=\s)#[^\n]*|<<-? *["']?([A-Za-z_]\w*)\b.*?\n\s*\1\b""", re.DOTALL),
 }
-# What a template engine or the reader is to fill in.
+# A placeholder for a template engine or the reader to fill in.
 BLANK = r"\$?\{\{.{0,300}?\}\}|(?<!<)<[A-Za-z](?:[\w./ -]{0,60}\w)?>"
 _REFERENCE = r"\$(?:[A-Za-z_]\w*|[\d@*#?$!])"
 _PART = lazy(rf"""(?P<blank>{BLANK})|\$[({{']|["'`]|[<>]\(|{_REFERENCE}|\\[\s\S]|(?<==)~(?=/|$)""")
@@ -31,7 +31,7 @@ _PRINTED = lazy(r"""\$\(\s*cat\s*<<-?\s*(["']?)(\w+)\1\n(.*)\n\s*\2\s*\)""", re.
 
 
 def closing(text: str, opener: str, start: int, limit: int) -> int | None:
-    """The position after the mark that closes `opener`, which ends at `start`."""
+    """Return the position after the mark that closes `opener`. The search begins at `start`, just after the opener."""
     awaited = [_CLOSERS[opener]]
     while found := _INSIDE[awaited[-1]].search(text, start, limit):
         start = found.end()
@@ -45,7 +45,7 @@ def closing(text: str, opener: str, start: int, limit: int) -> int | None:
 
 
 def expand(raw: str, known: MutableMapping[str, str], quoted: bool = False, depth: int = 0) -> str:
-    """`quoted` reads it as if it stood between double quotes."""
+    """Expand a shell word. With `quoted`, read it as if it were in double quotes."""
     parts, position, size = [], 0, 0
     while found := (_PART_IN_QUOTES if quoted else _PART).search(raw, position):
         end = closing(raw, found[0], found.end(), len(raw)) if found[0] in _CLOSERS else found.end()
@@ -77,7 +77,7 @@ def _part(text: str, known: MutableMapping[str, str], depth: int) -> str:
     other = expand(word, known, depth=depth + 1)
     if operator == "+":
         return UNKNOWN if UNKNOWN in value else other if value or not colon else ""
-    if value == UNKNOWN:  # left to the caller
+    if value == UNKNOWN:  # the script's caller sets it
         value = choice([UNKNOWN, other])
     elif colon and "" in (options := alternatives(value)):
         value = choice(option or other for option in options)

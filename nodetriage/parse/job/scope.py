@@ -1,4 +1,4 @@
-"""The variables of one shell, and what is left of them where its branches meet again."""
+"""The variables of one shell, and how they merge where its branches meet again."""
 
 from collections import ChainMap
 
@@ -11,18 +11,18 @@ from nodetriage.parse.job.choices import MAX_OPTIONS, UNKNOWN, choice
 
 
 class Scope:
-    """`known` has every variable, and the job those that are exported and concern it."""
+    """A shell's variables. `known` has all of them, and `job` has the exported ones that concern a job."""
 
     def __init__(self, job: Job, known: ChainMap[str, str] | None = None) -> None:
         self.job = job
         self.known = ChainMap({name: _text(each) for name, each in job.variables.items()}) if known is None else known
         self.local: dict[str, Quote] = {}
         self.exports_all = True
-        self.is_optional = False  # what happens here may not happen at all
+        self.is_optional = False  # the commands in this scope may not run at all
         self.has_left = False
 
     def inner(self, is_optional: bool = False) -> "Scope":
-        """What is set in it does not reach this one."""
+        """Return a child scope, whose assignments do not affect this one."""
         inner = Scope(structs.replace(self.job, variables=dict(self.job.variables)), self.known.new_child())
         inner.local, inner.exports_all = self.local, self.exports_all
         inner.is_optional = self.is_optional or is_optional
@@ -43,14 +43,17 @@ class Scope:
         self.job.variables.pop(name, None)
 
     def arm(self, tested: set[str]) -> "Scope":
-        """The condition is not worked out, so a value that it tests may be one that never gets here."""
+        """Return the scope of a branch. Its condition is not evaluated, so a tested variable may have another value."""
         arm = self.inner(is_optional=True)
         doubted = {name: choice([self.known[name], UNKNOWN]) for name in tested if name in self.known}
         arm.known = self.known.new_child(doubted).new_child()
         return arm
 
     def meet(self, arms: list["Scope"], has_default: bool) -> None:
-        """An arm that ends the script counts only with what it has set."""
+        """Merge the branches into this scope.
+
+        A branch that ends the script counts only for the variables that it set.
+        """
         ways = arms if has_default else [*arms, self.inner()]
         for name in dict.fromkeys(name for arm in arms for name in arm.known.maps[0]):
             reaching = [way for way in ways if not way.has_left or name in way.known.maps[0]]

@@ -14,7 +14,7 @@ _FABRIC_MANAGER_LINE = lazy(r"\] \[(INFO|WARNING|ERROR)\] \[tid \d+\]")
 
 
 def read(document: Document, node: Node) -> set[str]:
-    """Reads it once, whichever parser asks first, and gives the kinds of log that it shows."""
+    """Read a document once, whichever parser asks first, and return the kinds of log that it holds."""
     key = document.observation.key
     if key in node.logs_read:
         return node.logs_read[key]

@@ -17,7 +17,7 @@ _OUTLASTS_THE_DRIVER = lazy(r"\): (64|79),|fallen off the bus|\(Node Reboot Requ
 
 
 def in_order(hits: list[Hit], document: Document) -> list[list[Hit]]:
-    """A bug report holds several copies of the log, the latest boot first, and dmesg on a clock of its own."""
+    """Order the hits. A bug report holds several copies of the log, latest boot first, and dmesg has its own clock."""
     dated = [hit for hit in hits if hit.wall]
     undated = once_by_uptime([hit for hit in hits if not hit.wall], document)
     for hit, seconds in zip(dated, on_one_clock([hit.wall for hit in dated if hit.wall]), strict=True):
@@ -29,7 +29,7 @@ def in_order(hits: list[Hit], document: Document) -> list[list[Hit]]:
 
 
 def _undo_clock_corrections(dated: list[Hit]) -> None:
-    """A hardware clock in local time is set back after boot, while the uptime keeps rising."""
+    """Undo a clock correction. A hardware clock in local time is set back after boot, while the uptime keeps rising."""
     for before, hit in pairwise(dated):
         set_back = (before.event.seconds or 0) - (hit.event.seconds or 0)
         if before.uptime is None or hit.uptime is None or hit.event.kind in RESTARTS:
@@ -41,7 +41,7 @@ def _undo_clock_corrections(dated: list[Hit]) -> None:
 def _survives_the_load(earlier: Hit, load: Hit) -> bool:
     if earlier.signature.during_load and (load.event.seconds or 0) - (earlier.event.seconds or 0) < _LOAD_SECONDS:
         return True
-    # Without uptimes, a loading line is most often a boot whose first line grep has dropped.
+    # Without uptimes, a driver load most often means a boot whose first line grep has dropped.
     same_boot = earlier.uptime is not None and load.uptime is not None and load.uptime > earlier.uptime
     return same_boot and bool(_OUTLASTS_THE_DRIVER.search(earlier.event.quote.text))
 

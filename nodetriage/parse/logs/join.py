@@ -31,7 +31,7 @@ def join_events(node: Node) -> None:
 
 
 def _end_at_boots_of_other_logs(node: Node) -> None:
-    """A rotated log does not show the boot that followed it. Two logs' clocks may be in different time zones."""
+    """End events at boots in other logs, since a rotated log lacks the next boot. Allow for different time zones."""
     dated = [event for event in node.events if event.wall]
     clock = dict(zip(dated, on_one_clock([event.wall for event in dated if event.wall]), strict=True))
     boots = {event.host: event for event in sorted(dated, key=clock.__getitem__) if event.kind == "boot"}

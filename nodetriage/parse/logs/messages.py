@@ -1,4 +1,4 @@
-"""Takes a line apart into the messages that several ranks wrote into it."""
+"""Splits a line into the messages that several ranks wrote into it."""
 
 from collections.abc import Iterator
 
@@ -14,14 +14,14 @@ _MANY_LINES = 30
 
 class Message(Struct, frozen=True):
     text: str
-    start: int  # in the line
+    start: int  # its position in the line
     host: str = ""
     pid: str = ""
     torn: bool = False  # another rank's message cut in, so its end may be missing or be that rank's host name
 
 
 def messages(line: str) -> Iterator[Message]:
-    """What precedes NCCL's first `host:pid:tid [gpu]` comes first, with no host: a prefix, or other output."""
+    """Yield each message. Any text before NCCL's first `host:pid:tid [gpu]` is yielded first, with no host."""
     start, host, pid = 0, "", ""
     for header in _HEADER.finditer(line):
         name = _HOST_REVERSED.match(line[max(start, header.start() - 253) : header.start()][::-1])
@@ -32,7 +32,7 @@ def messages(line: str) -> Iterator[Message]:
 
 
 def distinct_hosts(counts: dict[str, int]) -> list[str]:
-    """A torn line leaves part of a name, or a name behind other text. The most frequent spelling is kept."""
+    """Return the real host names. Interleaved lines garble names, so the most frequent spelling is kept."""
     rare = 1 if max(counts.values(), default=0) >= _MANY_LINES else 0
     kept: set[str] = set()
     endings: set[str] = set()

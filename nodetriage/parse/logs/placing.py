@@ -1,4 +1,4 @@
-"""Puts a log's records on the node: events for the probes to judge, and sightings of errors to be reported."""
+"""Adds a log's records to the node: events for the probes to judge, and sightings of errors to report."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from nodetriage.parse.logs.mentions import Mentions
 from nodetriage.parse.logs.proof import Proof
 from nodetriage.parse.logs.reader import EARLIER_BOOT, FABRIC_MANAGER_LOG, LIVE_LOG, LogReader, Record, without_prefix
 
-_ONLY_EVENTS = ("nvidia-smi ", FABRIC_MANAGER_LOG)  # live sources whose probes tell a failure themselves
+_ONLY_EVENTS = ("nvidia-smi ", FABRIC_MANAGER_LOG)  # live sources whose own probes report a failure
 _REPEATED = lazy(r"message repeated (\d{1,9}) times: ")
 _MARKS = ("start", "success", "progress", "step")
 _TRACE_LINES = 60
@@ -28,7 +28,10 @@ _MAX_CLUES = 1000
 
 
 def _counts(match: Match, record: Record, reader: LogReader) -> bool:
-    """Healthy servers print firmware and desktop errors at every boot, so there a leftover needs a known emitter."""
+    """Whether a match counts.
+
+    Healthy servers log errors at every boot, so an unknown one there needs a known emitter.
+    """
     if match.signature.at_the_end:
         return reader.ends_at(record.index)
     if match.signature.role not in LEFTOVER and not match.signature.stops_the_start:
@@ -39,7 +42,7 @@ def _counts(match: Match, record: Record, reader: LogReader) -> bool:
 
 
 def _inside_harmless(records: list[Record]) -> set[int]:
-    """The later lines of harmless messages, whose prose may well say "unable to"."""
+    """Return the later lines of harmless messages, whose text may well say "unable to"."""
     rows = ((record.index, record.meaning.match.signature) for record in records if record.meaning.match)
     return {index + below for index, row in rows if row.role == "harmless" for below in range(1, row.lines)}
 
@@ -78,7 +81,7 @@ def _hits(document: Document, node: Node, reader: LogReader, records: list[Recor
 
 
 def _on_a_clock(hits: list[Hit]) -> list[Hit]:
-    """Those that a restart can end, or that are one. A line without a time has that of the one before."""
+    """Return the restarts, and the hits that a restart can end. A line without a time takes the previous line's."""
     timed: list[Hit] = []
     for hit in (hit for hit in hits if hit.event.kind or hit.signature.ended_by):
         if hit.wall is None and hit.uptime is None and timed:
@@ -90,7 +93,7 @@ def _on_a_clock(hits: list[Hit]) -> list[Hit]:
 
 
 def _attach_details(hits: list[Hit]) -> None:
-    """What the lines below a message add to it, such as a frame of a hung task's stack trace."""
+    """Add to a message the details from the lines below it, such as a frame of a hung task's stack trace."""
     latest: dict[str | None, Hit] = {}
     for hit in hits:
         latest[hit.event.kind] = hit

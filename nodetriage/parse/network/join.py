@@ -1,4 +1,4 @@
-"""Ties together what separate sources said about the same port, interface or bond."""
+"""Merges what separate sources say about the same port, interface or bond."""
 
 import re
 
@@ -25,7 +25,7 @@ def join_network(node: Node) -> None:
 
 
 def _name_bonds(node: Node) -> None:
-    """A bond takes the MAC address of one of its members."""
+    """Name bonds by MAC address, since a bond takes that of one of its members."""
     for bond in node.bonds:
         macs = {member.mac for member in bond.members} - {None}
         macs |= {node.interfaces[m.name].mac for m in bond.members if m.name in node.interfaces} - {None}
@@ -66,14 +66,17 @@ def _add_bonds_without_a_file(node: Node) -> None:
 
 
 def _trust_the_members_own_link(node: Node) -> None:
-    """A bond that does not monitor its links (miimon=0) shows every member as up."""
+    """Prefer a member's own link state. A bond that does not monitor links (miimon=0) shows every member as up."""
     for member in (member for bond in node.bonds for member in bond.members):
         if member.up and (interface := node.interfaces.get(member.name)) and interface.up is False:
             member.up, member.status_quote = False, interface.quote
 
 
 def _is_efa(port: RdmaPort, node: Node) -> bool:
-    """udev names a device rdmapXsY only if it is none of InfiniBand, RoCE, iWARP and Omni-Path."""
+    """Whether this is an EFA port.
+
+    udev names a device rdmapXsY only if it is not InfiniBand, RoCE, iWARP or Omni-Path.
+    """
     if device := node.pci.get(port.bus_id or ""):
         return device.is_efa
     is_bare = not (port.hca_type or port.netdev or port.lid or port.gids)

@@ -34,7 +34,7 @@ def _reports(document: Document) -> list[Fields]:
     reports: list[Fields] = [{}]
     for field, quote in document.matches(_FIELD):
         name = " ".join(field[1].split())
-        # ibstat has these two as well, with no space before the colon.
+        # ibstat prints these names too, but with no space before the colon.
         if name not in _READ or re.match(r"(State|Physical state|Speed):", quote.text):
             continue
         if name in reports[-1]:

@@ -1,4 +1,4 @@
-"""`rdma link`, as text of any age and as JSON. On an mlx5 bond it names a member as the interface."""
+"""`rdma link`, as text of any version and as JSON. On an mlx5 bond it names a member as the interface."""
 
 import json
 from collections.abc import Iterator

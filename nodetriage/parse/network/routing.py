@@ -52,7 +52,7 @@ def _parse_rules(document: Document, node: Node) -> bool:
 
 
 def _read_sysctls(found: dict[str, Attributes], node: Node) -> None:
-    """The kernel applies the larger of `all` and the interface's own value, so it takes both to know."""
+    """Record sysctls. The kernel uses the larger of `all` and the interface's own value, so both must be known."""
     for scope, values in found.items():
         for key, text in values.items():
             if (value := integer(text)) is not None:

@@ -1,4 +1,4 @@
-"""The interface or device that a tool was asked about, for output that does not name it."""
+"""Finds the interface or device that a tool was asked about, for output that does not name it."""
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document

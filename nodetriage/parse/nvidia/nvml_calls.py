@@ -1,4 +1,4 @@
-"""Recorded NVML calls: one JSON object a line."""
+"""The format of recorded NVML calls: one JSON object per line."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -34,7 +34,7 @@ class Call(Struct, omit_defaults=True):
 
     @property
     def failed(self) -> bool:
-        """With an error other than that the call is not offered here."""
+        """Whether the call failed, other than by being unsupported here."""
         return self.error is not None and self.error not in _NOT_OFFERED
 
 

@@ -27,7 +27,7 @@ from nodetriage.parse.nvidia.nvml_phrases import (
 )
 from nodetriage.parse.nvidia.smi_fields import CLOCK_REASON_BITS
 
-# By a part of the call's name. The first that fits counts, and `-q` shows all the rest.
+# Options by a part of the call's name. The first match wins, and `-q` shows everything else.
 _OPTIONS = (
     ("NVLINK_ERROR", "nvlink -e"),
     ("NVLINK_COUNT", "nvlink -e"),
@@ -51,7 +51,10 @@ _NO_SUCH_LINK = ("NVML_ERROR_NOT_SUPPORTED", "NVML_ERROR_INVALID_ARGUMENT")
 
 
 def in_words(line: str, index: int | None) -> tuple[str, str] | None:
-    """The reading and its command, for the GPU with this index or for the system. None if the line is no call."""
+    """Return a call in words and its command, for the GPU with this index or for the system.
+
+    None if it is not a call.
+    """
     try:
         call = msgspec.json.decode(line, type=Call)
     except (msgspec.MsgspecError, RecursionError):
@@ -105,7 +108,7 @@ def _answer(call: Call) -> str | None:
 
 
 def _sentences(readings: dict[str, Any]) -> str:
-    """Of several readings in one answer, a flag that is not raised is left out."""
+    """Describe the readings of one call. If there are several, flags that are not set are left out."""
     said = (
         tr(FLAGS[metric][not value]) if metric in FLAGS else tr(VALUES[metric]).format(value=value)
         for metric, value in readings.items()

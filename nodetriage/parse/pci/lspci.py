@@ -23,7 +23,7 @@ _CLASSES = {
     "Infiniband controller": 0x0207,
 }
 _VENDORS = {"NVIDIA": NVIDIA, "Mellanox": MELLANOX, "Huawei": HUAWEI}
-# Devices that only a hypervisor makes up. Amazon's also show on its bare-metal machines.
+# Devices that only a hypervisor emulates. Amazon's also appear on its bare-metal machines.
 _GUEST_DEVICES = lazy(r"Red Hat, Inc\.|VMware|Hyper-V|XenSource|440FX|440BX|82G33/G31|Virtio|\[(1af4|1b36|15ad|1414):")
 _BUSES = lazy(r"Bus: primary=\w+, secondary=([0-9a-f]{2}), subordinate=([0-9a-f]{2})")
 _LINK = lazy(r"Lnk(Cap|Sta):.*?Speed (\S+?)[ ,].*?Width x(\d+)")
@@ -37,7 +37,7 @@ _LINK_ERRORS = lazy(r"UESta:.*\b(DLP|FCP|RxOF|MalfTLP|ECRC)\+")
 
 
 def add_device(address: str, description: str, quote: Quote, node: Node) -> PciDevice:
-    """From the vendor and name that lspci prints, with their numbers or without."""
+    """Add a device from the vendor and name that lspci prints, with or without their numbers."""
     device = node.pci.setdefault(address, PciDevice(address, quote))
     ids, unnamed = _IDS.search(description), re.search(r"\bDevice ([0-9a-f]{4})\b", description)
     vendor = next((number for name, number in _VENDORS.items() if description.upper().startswith(name.upper())), None)

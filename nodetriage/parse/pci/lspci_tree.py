@@ -1,4 +1,4 @@
-"""`lspci -tv`. What stands further right on a line, or below it, is behind it on the bus."""
+"""`lspci -tv`. A device further right on a line, or below that point, is downstream on the bus."""
 
 import re
 
@@ -51,7 +51,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _class_of(device: PciDevice, description: str) -> int | None:
-    """The tree does not print classes."""
+    """Guess a device's class, which the tree does not print."""
     if device.vendor == NVIDIA and description:
         if _NVSWITCH.search(description):
             return 0x0680

@@ -17,7 +17,7 @@ _FILE = lazy(r"(?:(?:run|debug|security)/)?(?:(?:plog|device-\d+)/)?(?:plog|devi
 _LINE = lazy(r"\[([A-Z]{4,7})\] ?([A-Z_]{2,12})\((\d{1,10}),[^)]{0,40}\):([\d-]{10})[- ]([\d:]{8}\.\d{3})\.(\d{3})")
 _FIELD = lazy(r"\b([A-Za-z]{4,16}):?\[([^\[\]]{0,200})\]")
 _SIZES = ("rankNum", "totalRanks", "ranks", "nRanks", "rankSize")
-_WORLD = "hccl_world_group"  # of a job with a rank table
+_WORLD = "hccl_world_group"  # the name in a job with a rank table
 _INNER_ADDRESS = lazy(r"\[Vnic\]Listen on ip\[([0-9a-f.:]{3,45})\]")
 _LINK = lazy(r"\| +([0-9a-f.:]{3,45})\((\d{1,7})\) +\|.{0,200}\| +(?:time out|no connect) +\|")
 _NEIGHBOUR = lazy(r"connected p2p timeout.{0,80}remote physic id:(\d{1,3})")
@@ -28,7 +28,7 @@ _NOTIFY = lazy(
 )
 _GROUP = lazy(r"(?:groupRank|opData) information is (?:tag:\S{1,300}, )?group:\[?([^\],\s]{1,200})")
 _TIMED_OUT = lazy(r"\[Timeout\].{0,20}Task run failed|taskType\[Notify Wait\]|type:NOTIFY WAIT")
-# The two ends of a send rightly differ.
+# The two ends of a send differ by design, so sends and receives are left out.
 _OPERATION = lazy(r"tag\[(?![A-Za-z]{0,30}(?:Send|Rec))(?:Hcom)?([A-Za-z]{1,30})_")
 _INDEX = lazy(r"Task run failed, (?:base|opData) information .{0,400}? index\[(\d{1,12})\]")
 _NEVER_CAME = lazy(r"Failed to connect agent\[((?:\d{1,7},)+)\]")

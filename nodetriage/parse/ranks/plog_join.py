@@ -1,4 +1,4 @@
-"""Enters an Ascend job's processes into the table of ranks, and finds the rank behind each peer that a log names."""
+"""Adds an Ascend job's processes to the table of ranks, and finds the rank of each peer that a log names."""
 
 from collections import defaultdict
 
@@ -8,7 +8,7 @@ from nodetriage.facts.plog import Peer, Process
 from nodetriage.facts.ranks import Collective, Position, Rank
 from nodetriage.facts.sections import RankTable
 
-_Group = tuple[str, int]  # its identifier and its size
+_Group = tuple[str, int]  # identifier and size
 _NO_HOST = lazy(r"(?i)(rank|device|dev|npu)[_-]?\d+|[\d_-]+")
 
 
@@ -32,7 +32,7 @@ def join_plogs(table: RankTable) -> None:
     for number, process in job.items():
         _enter_waits(table.ranks[number], process, peers)
     _enter_calls(table, job)
-    # Healthy jobs log errors too, so only that of a rank which others wait for is held against it.
+    # Healthy jobs log errors too, so an error counts only against a rank that others wait for.
     for number in {peer for own in job for peer in table.ranks[own].waits_for}.intersection(job):
         process, rank = job[number], table.ranks[number]
         if process.first_error and not (process.waits or process.timeouts):
@@ -41,7 +41,7 @@ def join_plogs(table: RankTable) -> None:
 
 
 def _enter_calls(table: RankTable, job: dict[int, Process]) -> None:
-    """For comparing operations. HCCL's index counts sends too, so it does not show which rank is behind."""
+    """Record calls, only to compare operations. HCCL's index counts sends too, so it does not show who is behind."""
     indices: dict[str, set[int]] = defaultdict(set)
     for process in job.values():
         for group, (index, _, _) in process.calls.items():
@@ -57,7 +57,7 @@ def _groups(process: Process) -> list[_Group]:
 
 
 def _latest_job(processes: list[Process]) -> dict[int, Process]:
-    """A folder of logs keeps earlier runs too. The job's ranks are those of its largest communicator."""
+    """Pick the latest job, since a log folder keeps earlier runs. Its ranks are those of its largest communicator."""
     if not processes:
         return {}
     own = set(_groups(processes[-1]))
@@ -70,7 +70,7 @@ def _latest_job(processes: list[Process]) -> dict[int, Process]:
 
 
 def _hosts(job: dict[int, Process]) -> dict[Process, str | None]:
-    """No line has a host's name. Folders are taken for hosts, as in worker-0/ and worker-1/, if the addresses agree."""
+    """Name hosts after folders, such as worker-0/, if the addresses agree. No plog line has a host name."""
     paths = {each: each.folder.split("/")[:-1] for each in job.values()}
     levels = [len(set(level)) for level in zip(*paths.values(), strict=False)]
     depth = next((depth for depth, folders in enumerate(levels) if folders > 1), len(levels))
@@ -98,7 +98,7 @@ class _Peers:
                 self._members[name].append(number)
 
     def number_of(self, peer: Peer, process: Process) -> int | None:
-        """An address is the same in every group, so it goes before a rank."""
+        """Find a peer's rank in the job. Prefer its address, which unlike its rank is the same in every group."""
         place = self._place[process]
         keys = [
             (peer.chip_address,),
@@ -112,7 +112,10 @@ class _Peers:
         return peer.rank if is_alike else None
 
     def silent_in(self, group: str, size: int) -> list[int]:
-        """The few members with no timeout in a group. Where many have none, the launcher ended them before theirs."""
+        """Return the few members of a group that have no timeout.
+
+        If many have none, the launcher just ended them early.
+        """
         if group not in self._silent:
             members = self._members[group]
             silent = [number for number in members if group not in self._job[number].timeouts]
@@ -134,6 +137,6 @@ def _enter_waits(rank: Rank, process: Process, peers: _Peers) -> None:
         _, size = process.groups.get(group, (0, 0))
         rank.waits_for |= dict.fromkeys(peers.silent_in(group, size), quote)
         unplaced.append(quote)
-    # It waits, although not for a rank that is known, and so it is not to blame.
+    # The rank waits, although for an unknown peer, so it is not to blame.
     if unplaced and not rank.waits_for:
         rank.positions.setdefault("HCCL", Position(unplaced[0], pending=[Collective(1, unplaced[0])]))

@@ -27,7 +27,7 @@ class _Thread(Struct):
     pid: int
     name: str | None
     frames: list[Frame] = []
-    quote: Quote | None = None  # of its innermost frame
+    quote: Quote | None = None  # the line of its innermost frame
 
 
 class _JsonFrame(Struct):
@@ -79,7 +79,7 @@ def _from_json(document: Document) -> Iterator[list[_Thread]]:
 
 
 def _main(threads: list[_Thread]) -> _Thread | None:
-    """Threads have no names unless the program has imported `threading`."""
+    """Find the main thread. Threads have no names unless the program has imported `threading`."""
     own = [each for each in threads if each.frames and not each.frames[-1].file.endswith("threading.py")]
     scripts = [each for each in own if each.frames[-1].function in ("<module>", "_run_module_as_main")]
     return next(iter([each for each in own if each.name == "MainThread"] or scripts or own), None)
@@ -109,7 +109,7 @@ def _enter(rank: Rank, stack: Stack) -> None:
 
 
 def place_stacks(node: Node) -> None:
-    """By the pids in the job's logs. Ranks on two hosts can have the same pid, and then it tells nothing."""
+    """Assign stacks to ranks by the pids in the job's logs. A pid that two hosts share identifies no rank."""
     owners: dict[int | None, list[Rank]] = {}
     for rank in node.runs.ranks.ranks.values():
         owners.setdefault(rank.pid, []).append(rank)

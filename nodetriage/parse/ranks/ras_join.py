@@ -22,7 +22,7 @@ def join_ras(table: RankTable) -> None:
     if ras.earlier:
         ras.stalls = _stalls(ras.earlier, latest)
     _enter_losses(table, latest)
-    # With some waits left out, a rank that waits would seem to wait for nobody. A dump tells them all, and in order.
+    # If some waits were left out, a waiting rank would seem to wait for nobody. A dump lists all of them, in order.
     has_failed = any(each.lost or each.errors for each in latest.communicators.values())
     if has_failed or any(rank.dump for rank in table.ranks.values()):
         return
@@ -34,7 +34,7 @@ def join_ras(table: RankTable) -> None:
 
 
 def _earlier(readings: list[Reading], latest: Reading) -> Reading | None:
-    """Two answers of the same second show one moment."""
+    """Choose the reading to compare the latest with. Two readings from the same second show the same moment."""
     ages = {each: latest.time - each.time if latest.time and each.time else _APART_SECONDS for each in readings}
     apart = [each for each, age in ages.items() if abs(age) >= _APART_SECONDS]
     return apart[-1] if apart else next((each for each, age in ages.items() if age), None)
@@ -82,7 +82,7 @@ def _enter_losses(table: RankTable, latest: Reading) -> None:
 
 
 def _stalls(earlier: Reading, latest: Reading) -> list[Stall]:
-    """Counts differ all the time in a busy job. Only those that stay as they were show a hang."""
+    """Find communicators whose counts differ and have not moved. In a busy job, counts differ all the time."""
     stalls, moving = [], set[Seat | None]()
     for name, now in latest.communicators.items():
         if (before := earlier.communicators.get(name)) is None:
@@ -106,7 +106,8 @@ def _majority(tally: Counter[int]) -> list[int]:
 
 def _stall(now: Communicator, before: Communicator) -> Stall:
     stall = Stall(now, before.quote)
-    # The text leaves out the ranks of any large class. Their count is known if there is only one such class.
+    # The text does not list the ranks of a large set with equal counts. Their count is known if there is only one such
+    # set.
     unlisted = {
         operation: tally - Counter(each.counts[operation] for each in now.members.values() if operation in each.counts)
         for operation, tally in now.tallies.items()
@@ -132,7 +133,7 @@ def _stall(now: Communicator, before: Communicator) -> Stall:
 
 
 def _is_plain(table: RankTable, stall: Stall) -> bool:
-    """Whether it is known for every rank of the job what part it has in this."""
+    """Whether the role of every rank of the job in this stall is known."""
     communicator = stall.communicator
     if stall.unnamed_behind or not stall.behind or stall.is_mostly_behind:
         return False
@@ -142,7 +143,7 @@ def _is_plain(table: RankTable, stall: Stall) -> bool:
 
 
 def _others(stall: Stall) -> list[int]:
-    """The ranks that the text only counts, if it is plain which they are."""
+    """Return the ranks that the text only counts, if it is clear which they are."""
     communicator = stall.communicator
     lost = {number for number, member in communicator.members.items() if member.lost}
     others = set(range(communicator.size or 0)) - {*stall.behind, *stall.ahead, *lost}

@@ -108,7 +108,7 @@ def _time(stamp: str) -> float | None:
 
 
 def _reading(report: _Report, text: str, quote_at: Callable[[int], Quote]) -> Reading:
-    """The decoder keeps no positions, so the nth rank is quoted from the nth key of that name."""
+    """Convert a report. The decoder keeps no positions, so the nth rank is quoted from the nth key of that name."""
     places = {"hash": _HASH.finditer(text), "rank": _RANK.finditer(text), "lost": _LOST.finditer(text)}
 
     def quote(key: str) -> Quote:
@@ -157,7 +157,7 @@ def _readings(document: Document) -> Iterator[Reading]:
 def parse(document: Document, node: Node) -> bool:
     readings = node.runs.ranks.ras.readings
     found = False
-    for reading in _readings(document):  # those before a damaged one count
+    for reading in _readings(document):  # the readings before a damaged one still count
         readings[reading.quote], found = reading, True
     return found
 

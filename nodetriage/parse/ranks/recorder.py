@@ -54,7 +54,7 @@ def parse(document: Document, node: Node) -> bool:
 
 
 def _read(document: Document) -> tuple[Summary, list[Quote]]:
-    """With a quote for the whole, for each group and for each call."""
+    """Return the summary, with a quote for the whole dump, for each group and for each call."""
     text = "\n".join(document.lines)
     if '"flight_recorder"' in text:
         try:
@@ -71,7 +71,7 @@ def _read(document: Document) -> tuple[Summary, list[Quote]]:
 
 
 def _enter_group(table: RankTable, name: str, members: list[int]) -> str:
-    """The groups that one split makes all have the same name."""
+    """Add a group under a unique name. All groups made by one split have the same name."""
     if members and table.groups.setdefault(name, members) != members:
         if name == DEFAULT_GROUP:
             raise MalformedError(tr("it is from a job of another size than the other files"))

@@ -1,4 +1,4 @@
-"""This folder's parsers, in their order."""
+"""The parsers of this folder, in order."""
 
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.runs import (

@@ -1,4 +1,4 @@
-"""The tables of hccl_test. They name neither the collective nor the ranks, so the command above them must."""
+"""The tables of hccl_test. They name neither the collective nor the ranks, so those come from the command above."""
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.benchmarks import CollectiveRow, HcclRun
@@ -56,7 +56,7 @@ class _Tables:
 
 
 def _adds_up(size: int, microseconds: float, bandwidth: float) -> bool:
-    """Tells a row without its header from other tables. Older releases count in GiB, which is 7% more."""
+    """Whether the numbers fit an hccl_test row, for rows without a header. Older releases use GiB, which is 7% more."""
     return size > 0 and 0.9 * size <= 1000 * microseconds * bandwidth <= 1.02 * size
 
 
@@ -76,7 +76,7 @@ def _add_row(run: HcclRun, size: int, bandwidth: str, result: str, quote: Quote)
 
 
 def read_runs(document: Document, command: str = "", ranks: int | None = None) -> list[HcclRun]:
-    """A load test knows its own command and ranks."""
+    """Read the tables. A load test passes in its own command and ranks."""
     tables, held = _Tables(command, ranks), ""
     for index, line in enumerate(document.lines):
         if line.endswith("\\"):

@@ -1,4 +1,4 @@
-"""What nccl-tests writes with -J. It is one line, and its truth values are strings."""
+"""What nccl-tests writes with -J. It is one line of JSON, with booleans as strings."""
 
 import math
 
@@ -14,14 +14,14 @@ _MOST_IN_A_PROCESS = 1024
 
 
 def _quote(tree: Tree, key: str) -> Quote:
-    """From this field on, since the start of the line says nothing about it."""
+    """Quote from this field on, since the start of the line says nothing about it."""
     line, value = tree.document.lines[tree[key].index], tree[key].text
     starts = (line.find(f'"{key}":{space}{value}{"," * bool(value)}') for space in ("", " "))
     return tree.document.quote_at(tree[key].index, max(0, *starts))
 
 
 def _read_ranks(config: Tree, run: CollectiveRun) -> None:
-    """Of a process with several GPUs, only the first is listed."""
+    """Read the ranks. For a process with several GPUs, only the first is listed."""
     each = math.prod(integer(config[name].text) or 1 for name in ("nthreads", "ngpus"))
     for listed in config["devices"]:
         first, device = integer(listed["rank"].text), integer(listed["device"].text) or 0

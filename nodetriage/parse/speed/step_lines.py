@@ -32,7 +32,7 @@ _PLAIN = lazy(r"(?<![A-Za-z])[Ss]tep[ :=]+(\d{1,12})\b")
 _FIELD = lazy(rf"(?i)\b(?:([a-z]{{1,20}})[ _-])?time[ :=]+({NUMBER})(?![\d:/-]|\.\d) ?(ms|us)?")
 _NOT_TRAINING = lazy(r"(?i)\b(?:eval|valid|sav(?:e|ing)|checkpoint)")
 _OWN_WORK = ("compute", "forward", "fwd", "data")
-# The straggler has the shortest wait, and a total only grows.
+# Timers that are not step times: a straggler has the shortest wait, and a total only grows.
 _NO_STEP_TIME = lazy(
     r"comm|.*reduce|.*gather|nccl|wait|sync|barrier|idle|total|elapsed|train|wall|remaining|eval|val|save|ckpt|checkpoint"
     r"|backward|bwd|optim|load"
@@ -94,7 +94,7 @@ def _plain(line: str) -> StepLine | None:
     return StepLine("plain" if whole else "parts", int(found[1]), whole or sum(own.values()), own_work=own)
 
 
-# By a word that the line must hold. NeMo's figure may stand in a progress bar, and is the better one.
+# Readers by a word that the line must hold. NeMo's figure may be inside a progress bar, and is the better one.
 _READERS: dict[str, Callable[[str], StepLine | None]] = {
     "time per iteration": _megatron,
     "train_step_timing": _nemo,
@@ -111,7 +111,7 @@ WORDS = tuple(word.lstrip() for word in _READERS)
 
 
 def step_in(line: str) -> StepLine | None:
-    """A step that was skipped for an overflow did less work, so it tells nothing."""
+    """Read a step from a line. A step that was skipped for an overflow did less work, so it is ignored."""
     line = line[:LONGEST_LINE]
     for word, read in _READERS.items():
         if word in line and (step := read(line)):
@@ -128,5 +128,5 @@ def length_in(line: str) -> float | None:
 
 
 def consumed_in(line: str) -> tuple[int, int] | None:
-    """Samples and tokens so far."""
+    """Return the samples and tokens consumed so far."""
     return (int(found[1]), int(found[2])) if (found := _CONSUMED.search(line, 0, LONGEST_LINE)) else None

@@ -1,6 +1,6 @@
-"""Reads JSON as people copy it from a manual, and notes each thing that strict JSON refuses, with its line.
+"""Reads JSON as people copy it from a manual, and records each flaw that strict JSON forbids, with its line.
 
-The JSON5 libraries accept these files too, but tell neither what they forgave nor where.
+The JSON5 libraries accept these files too, but do not report what they forgave or where.
 """
 
 import json
@@ -31,7 +31,7 @@ class LooseReader:
 
     def __init__(self, document: Document, start: int) -> None:
         self.flaws: list[Flaw] = []
-        self.index = start  # of the line of the token that is next
+        self.index = start  # the line of the next token
         self._document = document
         self._text = "\n".join(document.lines[start:])
         self._tokens = _TOKEN.finditer(self._text)
@@ -58,7 +58,7 @@ class LooseReader:
         self._kind, self._token = None, ""
 
     def value(self, depth: int = 0) -> Json:
-        """The outermost value's last token is not passed, since other output may follow it."""
+        """Read one value. Stop on the outermost value's last token, since other output may follow it."""
         if depth > MAX_DEPTH:
             raise BrokenJsonError(
                 tr("it is nested deeper than the limit of {max_depth} levels", max_depth=MAX_DEPTH), self._quote
@@ -84,7 +84,7 @@ class LooseReader:
         return found
 
     def _has_item(self, closer: str, is_first: bool) -> bool:
-        """Passes the opening bracket, or the comma."""
+        """Skip the opening bracket or the comma, and return whether an item follows."""
         separator = self._quote
         separated = is_first or self._token == ","
         if separated:

@@ -21,7 +21,7 @@ _DAEMON_SET = lazy(rf"{_NAME}(?P<all>\d{{1,6}})\s+\d+\s+(?P<ready>\d{{1,6}})\s+\
 
 
 def _parse(document: Document, node: Node) -> bool:
-    # `get -w` and a repeated command show an object again, and its last row holds.
+    # `get -w` and a repeated command show an object again, and its last row counts.
     found: dict[tuple[str, str], Workload] = {}
     for kind, pattern in (("Pod", _POD), ("Deployment", _DEPLOYMENT), ("DaemonSet", _DAEMON_SET)):
         for row, quote in document.matches(pattern):

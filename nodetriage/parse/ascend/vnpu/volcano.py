@@ -17,7 +17,7 @@ CONFIG_KEY = "volcano-scheduler.conf"
 _NPU_PLUGIN = lazy(r"""\bname["']?:\s*["']?volcano-npu|AscendMindClusterVNPUEnable["']?:\s*["']?true""")
 _PRESET = lazy(r"""presetVirtualDevice["']?\s*:\s*["']?(\w+)""")
 _TIERS = lazy(r"\s*tiers:")
-# Either follows the last plugin, in a ConfigMap or in its description.
+# These keys follow the last plugin, in a ConfigMap or in its description.
 _END = lazy(r"\s*(configurations:|kind:|BinaryData|Events:)")
 
 
@@ -35,7 +35,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _lines_of(text: Tree) -> list[tuple[str, Quote]]:
-    """A block keeps its lines. A quoted string holds them all in one."""
+    """Return the text's lines with quotes. A YAML block has real lines, while a quoted string is all on one."""
     lines = text.text.split("\n")
     is_block = text.quote.text == lines[0].strip()
     return [(line, text.document.quote(text.index + offset * is_block)) for offset, line in enumerate(lines)]

@@ -58,7 +58,10 @@ def _as_error(said: Said) -> Error | None:
 
 
 def _is_of_a_rank(ended: Exit, table: RankTable, logs: Sequence[Log], who: Identities) -> bool:
-    """Task 0 is on rank 0's host even where each task is a torchrun."""
+    """Whether this exit is a rank's rather than a task's.
+
+    Task 0 is on rank 0's host even if each task is a torchrun.
+    """
     rank: Rank | None = None if ended.rank is None else table.ranks.get(ended.rank)
     if not (rank and ended.is_a_task):
         return bool(rank)
@@ -87,7 +90,10 @@ def _first(said: list[tuple[Log, Said]], last_step: dict[Log, int], has_ended: b
 
 
 def _from_exit(ended: Exit, quote: Quote, has_nameless_echo: bool) -> Failure | None:
-    """A rank that only lost a peer exits with 1 too, and its line may lack a prefix."""
+    """Infer a failure from an exit code.
+
+    A rank that only lost a peer also exits with 1, and its line may lack a prefix.
+    """
     if signal := _CRASHES.get(ended.code or 0):
         code = "job-rank-crashed" if signal == "SIGKILL" else "job-process-crashed"
         return Failure(quote, is_own=True, code=code, signal=signal)

@@ -23,7 +23,7 @@ def fill_from_logs(table: RankTable, files: Sequence[Document]) -> None:
     logs = [scan(file, errors) for file in files]
     who = Identities(logs)
     holders = Counter(address for address, _ in {each for log in logs for each in log.addresses})
-    # An address such as docker0's is every host's own.
+    # Leave out addresses that several hosts have, such as docker0's.
     hosts = {address: _short(host) for log in logs for address, host in log.addresses if holders[address] == 1}
     _fill_unreached(table, logs, hosts, shared={address for address, times in holders.items() if times > 1})
     _fill_rows(table, logs, who)
@@ -35,7 +35,7 @@ def fill_from_logs(table: RankTable, files: Sequence[Document]) -> None:
 
 
 def _short(host: str) -> str:
-    """As a node's name is elsewhere."""
+    """Strip the domain from a host name, to match how nodes are named elsewhere."""
     return host if _AN_ADDRESS.fullmatch(host) else host.partition(".")[0]
 
 
@@ -57,7 +57,7 @@ def _fill_rows(table: RankTable, logs: Sequence[Log], who: Identities) -> None:
 
 
 def _fill_places(table: RankTable, logs: Sequence[Log], who: Identities, hosts: dict[str, str]) -> None:
-    """NCCL's own word first, then the launcher's."""
+    """Fill in each rank's host and device, from NCCL's lines first and then from the launcher's."""
     for process, number in who.processes.items():
         if rank := table.ranks.get(number):
             fill(rank, host=_short(process.host), pid=process.pid)
@@ -77,7 +77,10 @@ def _fill_places(table: RankTable, logs: Sequence[Log], who: Identities, hosts: 
 
 
 def _fill_traits(table: RankTable, logs: Sequence[Log], hosts: dict[str, str]) -> None:
-    """They are a host's: only some of its processes print them, and a large log keeps one line for each host."""
+    """Fill in versions and transports by host.
+
+    Only some processes print them, and a large log keeps one line per host.
+    """
     addresses = {host: address for address, host in sorted(hosts.items())}
     for log in logs:
         for (host, name, value), index in log.traits.items():

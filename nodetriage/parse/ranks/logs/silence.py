@@ -7,11 +7,14 @@ from nodetriage.facts.sections import RankTable
 from nodetriage.parse.ranks.logs.identity import Identities
 from nodetriage.parse.ranks.logs.scan import Log
 
-_ABORTED = -6  # by its watchdog, so its lines were lost
+_ABORTED = -6  # the watchdog aborted the rank, so its lines were lost
 
 
 def mark_silence(table: RankTable, logs: Sequence[Log], who: Identities) -> None:
-    """Launchers end the rest at the first timeout, so several quiet ranks prove nothing unless they are a host."""
+    """Mark silent ranks.
+
+    Launchers end all ranks at the first timeout, so several count only if they are one whole host.
+    """
     _mark_missing_members(table)
     quiet = [rank for rank in table.ranks.values() if not (rank.positions or rank.failure)]
     if not 0 < len(quiet) < len(table.ranks) or len(table.ranks) < (table.size or max(table.ranks) + 1):
@@ -23,7 +26,7 @@ def mark_silence(table: RankTable, logs: Sequence[Log], who: Identities) -> None
 
 
 def _mark_missing_members(table: RankTable) -> None:
-    """A group's only member without a timeout in it, whose watchdog was still there to answer the call for dumps."""
+    """Mark a group's only member without a timeout, if its watchdog was still alive to answer the request for dumps."""
     for name, members in table.groups.items():
         absent = [
             table.ranks.get(number)
@@ -35,7 +38,10 @@ def _mark_missing_members(table: RankTable) -> None:
 
 
 def _are_whole(quiet: list[Rank], table: RankTable, logs: Sequence[Log], who: Identities) -> bool:
-    """Their timeouts would have been seen: they share their files with ranks whose are, or have as much as those."""
+    """Whether the quiet ranks' logs are complete, so that a timeout would have been seen.
+
+    Each must share a file with ranks whose timeouts are there, or have as much output as those ranks.
+    """
     files: dict[int, list[Log]] = {}
     ranks_of: dict[Log, set[int]] = {}
     for log in logs:
@@ -66,7 +72,7 @@ def _lines_before_alarm(log: Log) -> int:
 
 
 def _ends_inside_a_report(logs: Sequence[Log], waiting: set[int], table: RankTable) -> bool:
-    """A file's last line is a timeout without the counters that follow it in the other ranks' reports."""
+    """Whether a file ends on a timeout, without the counters that follow it in the other ranks' reports."""
     ends = {(log.document.source, log.document.line_number(max(0, len(log.document.lines) - 2))) for log in logs}
     positions = [position for number in waiting for position in table.ranks[number].positions.values()]
     bare = [position.quote for position in positions if position.enqueued is None]
