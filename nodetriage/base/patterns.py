@@ -29,7 +29,7 @@ class _Lazy:
 
 
 def lazy(pattern: str, flags: int = 0, signs: tuple[str, ...] = ()) -> re.Pattern[str]:
-    """For a module's constants. Use its own methods: the functions of `re` do not take it.
+    """Make a pattern for a module's constant. Call its own methods, since the functions of `re` do not accept it.
 
     If every match contains one of the `signs`, a text without them does not compile the pattern. A test proves that
     the signs are right. They are worth giving for a long pattern that every input meets.

@@ -11,7 +11,7 @@ _MOST_VIRTUAL_RAILS = 16
 
 
 def fast_ports(reader: Reader) -> list[tuple[str, str]]:
-    """Active, and at least half as fast as the fastest. Idle virtual functions can number hundreds."""
+    """Return the active ports at least half as fast as the fastest. Skip virtual functions if there are many."""
     rates: dict[tuple[str, str], float] = {}
     devices = reader.names(_RDMA)
     virtual = [device for device in devices if reader.exists(f"{_RDMA}/{device}/device/physfn")]
@@ -28,7 +28,7 @@ def fast_ports(reader: Reader) -> list[tuple[str, str]]:
 
 
 def _read_frame_errors(reader: Reader) -> None:
-    """On Ethernet the port's own counters miss damaged frames, and never cover a bond's second member."""
+    """Read the interfaces' CRC errors. An Ethernet port's own counters miss them, and a bond's second member too."""
     for name in reader.names(_NET):
         folder = f"{_NET}/{name}"
         is_cabled = reader.exists(f"{folder}/device") or reader.exists(f"{folder}/bonding_slave")

@@ -15,12 +15,12 @@ _MAX_ECHOED = 200
 
 
 def without_secrets(text: str) -> str:
-    """Also without colours, which can stand in the middle of a name. Every line stays where it is."""
+    """Remove secrets, and colours too, which can appear in the middle of a name. Every line keeps its place."""
     return _scrubbed(without_colours(text), whole_file=True)
 
 
 def without_named_secrets(line: str) -> str:
-    """For a line that was taken from its file, or never was in one: other variables keep their values."""
+    """Remove secrets from a single line. Only variables that are named like secrets lose their values."""
     return _scrubbed(line, whole_file=False)
 
 
@@ -39,7 +39,7 @@ def _scrubbed(content: str, whole_file: bool) -> str:
 
 
 def _within_strings(line: str) -> str:
-    """Docker, Ansible and log servers keep whole files in one JSON string, where quotes and line ends are escaped."""
+    """Scrub inside JSON strings, where Docker, Ansible and log servers keep whole files in escaped form."""
     import json
 
     def scrubbed(found: re.Match[str]) -> str:
