@@ -1,7 +1,10 @@
 """Links the finding that names a job's culprit to the job's other errors and to the faults on the culprit's node."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -9,7 +12,9 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.finding import SEVERITIES, Finding
 from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node, job_table
-from nodetriage.facts.ranks import Rank
+
+if TYPE_CHECKING:
+    from nodetriage.facts.ranks import Rank
 
 PROBE = "run.ranks"
 # In a catalogue row's advice, the culprit's host replaces this phrase. A test checks that translations keep one wording

@@ -1,15 +1,19 @@
 """A vendor-neutral view of a GPU or an NPU. Reports, fleet, redaction and the TUI use only this view."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
 from nodetriage.facts.document import Quote
 from nodetriage.facts.host import Holder
 from nodetriage.facts.node import Node
-from nodetriage.facts.pci import PciDevice
-from nodetriage.facts.readings import Readings
+
+if TYPE_CHECKING:
+    from nodetriage.facts.pci import PciDevice
+    from nodetriage.facts.readings import Readings
 
 Kind = Literal["GPU", "NPU"]
 Trait = tuple[str, str, str | float | bool | None]  # name, device and value
@@ -42,7 +46,7 @@ class Traffic(Struct, frozen=True):
 class Accelerator(Struct, frozen=True, eq=False, kw_only=True):
     """A GPU or an NPU. None in a field means unknown."""
 
-    vendor: "Vendor"
+    vendor: Vendor
     label: str  # as findings name it
     quote: Quote
     part: str  # identifying details for the vendor, from `Node.identify`

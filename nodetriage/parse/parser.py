@@ -31,10 +31,12 @@ class Parser(Struct, frozen=True):
     # Literal parts of the marker, one of which is in every match. Text without any is skipped without compiling the
     # marker.
     signs: tuple[str, ...] = ()
+    signs_in_any_case: bool = False  # then they are in lower case
 
     def wants(self, document: Document, text: str) -> bool:
         if document.pasted:
-            if self.marker is None or (self.signs and not any(sign in text for sign in self.signs)):
+            searched = text.casefold() if self.signs_in_any_case else text
+            if self.marker is None or (self.signs and not any(map(searched.__contains__, self.signs))):
                 return False
             return re.search(self.marker, text, re.MULTILINE) is not None
         return _is_among(document.observation.key, self.keys)
