@@ -22,6 +22,13 @@ _WRITTEN = re.compile(r"(?<=<!-- Written by tests/manual.py. -->\n).*?(?=<!-- En
 _VERDICTS = range(4)
 
 
+def block(page, holding):
+    """Return the one code block of a page that holds this text, so that a test can run what the manual says."""
+    blocks = re.findall(r"^```\w*\n(.*?)^```$", (PROJECT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    (found,) = (each for each in blocks if holding in each)
+    return found
+
+
 def _printed(command, folder):
     environment = {
         "PATH": os.pathsep.join([str(Path(NODETRIAGE).parent), os.defpath]),
@@ -59,7 +66,7 @@ def with_real_output(text):
 
 def _row(number, step):
     ours, by_hand = step.by_hand, ""
-    if not ours.startswith("nodetriage"):
+    if "nodetriage" not in ours:
         ours, by_hand = "nodetriage check", f"`{step.by_hand}`"
     if step.probes:
         ours += " --only " + ",".join(probe.removesuffix(".") for probe in step.probes)

@@ -29,8 +29,8 @@ BAD_NODE = Code(
     summary="One node slows down or breaks every pair that it is in",
     explanation="It failed with two partners that each passed with another node. The fault is in that node, its "
     "cables or its switch ports.",
-    advice="Take that node out of the job. Run `nodetriage check` there, and `nodetriage bench rdma --peer` against "
-    "a good node.",
+    advice="Take that node out of the job. Run `nodetriage check` there, and `nodetriage bench rdma --peer HOST` "
+    "against a good node.",
     source="nccl-tests; the threshold benchmark_percent",
     severity="warning",
     owner="node-hardware",
@@ -39,7 +39,8 @@ BAD_PAIR = Code(
     name="load-pair-failed",
     summary="Two nodes failed together, but each passed with another",
     explanation="The fault is on the path between them, or it comes and goes.",
-    advice="Run `nodetriage bench rdma --peer` between the two, and read the counters of the switches between them.",
+    advice="Run `nodetriage bench rdma --peer HOST` between the two, and read the counters of the switches "
+    "between them.",
     source="nccl-tests; the threshold benchmark_percent",
     severity="warning",
     owner="network",

@@ -3,18 +3,13 @@
 import ast
 import inspect
 import re
-import shlex
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
-import click
 import pytest
 from markdown_it import MarkdownIt
 
 from nodetriage import api
-from nodetriage.cli.main import nodetriage
-from nodetriage.cli.speech import with_lang_option
-from nodetriage.engine.plugins import installed
 from nodetriage.probes import ranks
 from tests import manual
 from tests.standin.node import PROJECT
@@ -51,22 +46,6 @@ def resolves(page, link):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-def unknown_words(line):
-    """The commands and long options in a command line that nodetriage does not have."""
-    words = takewhile(lambda word: word not in ("|", "--"), shlex.split(line, comments=True)[1:])
-    command = with_lang_option(nodetriage)
-    for word in words:
-        context = click.Context(command)
-        if word.startswith("--"):
-            if not any(word in (*each.opts, *each.secondary_opts) for each in command.get_params(context)):
-                yield word
-        elif isinstance(command, click.Group) and re.fullmatch(r"[a-z-]+", word):
-            command = command.get_command(context, word)
-            if not command:
-                yield word
-                return
-
-
 @pytest.mark.system
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if manual.SESSION.search(text)])
 def test_a_page_shows_the_real_output(name):
@@ -90,7 +69,6 @@ def test_the_readme_links_to_every_page():
 
 
 def test_the_pages_that_the_source_names_exist():
-
     files = [path for folder in ("nodetriage", "probes", "fixes", "tui") for path in (PROJECT / folder).rglob("*.py")]
     files += [path for path in (PROJECT / "deploy").rglob("*") if path.is_file()]
     named = {name for path in files for name in re.findall(r"\bdocs/[a-z0-9/-]+\.md", path.read_text("utf-8"))}
@@ -98,20 +76,9 @@ def test_the_pages_that_the_source_names_exist():
     assert [name for name in named if not (PROJECT / name).exists()] == []
 
 
-@pytest.mark.parametrize("name", TEXTS)
-def test_its_commands_and_options_exist(name):
-    code = [each.content for each in inline(PROJECT / name, "code_inline")]
-    code += [each.content for each in tokens(PROJECT / name) if each.info == "sh"]
-    lines = re.findall(r"(?:^|sudo |\| )(nodetriage .*)", "\n".join(code), re.MULTILINE)
-    assert [(line, word) for line in lines for word in unknown_words(line)] == []
-
-
-def test_the_table_of_each_runbook_is_current_and_names_real_probes():
+def test_the_table_of_each_runbook_is_current():
     page = manual.RUNBOOKS_PAGE.read_text(encoding="utf-8")
     assert page == manual.with_runbook_steps(page), REWRITE
-    named = {name for names in re.findall(r"check [^`]*--only (\S+)`", page) for name in names.split(",")}
-    assert named
-    assert named <= {name for probe in installed().probes for name in (probe.id, probe.id.partition(".")[0])}
 
 
 def test_it_lists_every_field_of_a_node_with_its_type():

@@ -9,6 +9,7 @@ import yaml
 
 from nodetriage.cli.check import render
 from nodetriage.fixtures import fixture_names
+from tests import manual
 from tests.helpers import h800, wait_until
 from tests.render.reports import AWKWARD, bundled, of_files, saying, two_nodes
 from tests.standin.node import NODETRIAGE, PROJECT
@@ -78,7 +79,17 @@ def test_the_scripts_are_posix_shell():
     assert complaints("shellcheck", DEPLOY / "slurm/nodetriage-health-check", PLUGIN / "check.sh") == (0, "")
 
 
+def as_the_manual_says(server, holding):
+    variables = {
+        "PATH": f"{api_server.PROGRAMS}:{os.defpath}",
+        "HOME": server.folder,
+        "KUBECONFIG": server.kubeconfig(),
+    }
+    subprocess.run(["sh", "-ec", manual.block("docs/automation.md", holding)], cwd=PROJECT, env=variables, check=True)
+
+
 def test_the_api_server_accepts_the_daemonset_and_a_pod_of_it(server):
+    as_the_manual_says(server, "daemonset.yaml")
     server.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-f", DEPLOY / "kubernetes/daemonset.yaml")
     template = json.loads(server.kubectl("-n", "kube-system", "get", "ds/nodetriage", "-o", "json"))["spec"]["template"]
     server.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "one"}, "spec": template["spec"]})
@@ -97,9 +108,8 @@ def test_the_plugin_is_added_to_a_detector(server):
     template = {"metadata": {"labels": labels}, "spec": {"containers": [container], "volumes": [{"name": "log"}]}}
     detector = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name, "namespace": "kube-system"}}
     server.create(detector | {"spec": {"selector": {"matchLabels": labels}, "template": template}})
-    server.kubectl("apply", "--validate=strict", "-k", PLUGIN)
-    patch = ["patch", "daemonset", name, "--type=json", "--patch-file", PLUGIN / "patch.yaml"]
-    pod = json.loads(server.kubectl("-n", "kube-system", *patch, "-o", "json"))["spec"]["template"]["spec"]
+    as_the_manual_says(server, "patch.yaml")
+    pod = json.loads(server.kubectl("-n", "kube-system", "get", f"ds/{name}", "-o", "json"))["spec"]["template"]["spec"]
     source, (patched,) = pod["volumes"][-1]["configMap"], pod["containers"]
     stored = json.loads(server.kubectl("-n", "kube-system", "get", "configmap", source["name"], "-o", "json"))["data"]
     mounted = {f"{patched['volumeMounts'][-1]['mountPath']}/{file}": text for file, text in stored.items()}

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from tests import manual
 from tests.helpers import wait_until
 from tests.standin.node import PROJECT
 
@@ -273,16 +274,16 @@ def test_real_kernel_lines_and_udev_events_stir_a_watch(guest):
 
 
 def test_the_shipped_timer_writes_metrics_that_another_user_can_read(guest):
-    units = {f"/etc/systemd/system/{unit.name}": unit.read_text() for unit in (PROJECT / "deploy/systemd").iterdir()}
+    units = {f"/tmp/deploy/systemd/{unit.name}": unit.read_text() for unit in (PROJECT / "deploy/systemd").iterdir()}
     # The timer would wait for the third minute after the boot.
-    units["/etc/systemd/system/nodetriage.timer"] += "[Timer]\nOnActiveSec=1\nAccuracySec=1\n"
+    units["/tmp/deploy/systemd/nodetriage.timer"] += "[Timer]\nOnActiveSec=1\nAccuracySec=1\n"
     settings = (PROJECT / "deploy/nodetriage.default").read_text() + 'NODETRIAGE_OPTIONS="fixture:h800-p2p-ns"\n'
+    guest.run("mkdir -p /tmp/deploy/systemd")
     for path, text in {**units, "/etc/default/nodetriage": settings}.items():
         guest.run(f"printf %s {shlex.quote(text)} >{path}")
     metrics = "/var/lib/prometheus/node-exporter/nodetriage.prom"
-    guest.run(
-        f"systemctl daemon-reload; systemctl enable --now nodetriage.timer; until [ -e {metrics} ]; do sleep 1; done"
-    )
+    steps = manual.block("docs/automation.md", "systemctl enable").replace("sudo ", "")
+    guest.run(f"cd /tmp\n{steps}until [ -e {metrics} ]; do sleep 1; done")
     guest.run("systemctl stop nodetriage.timer")
     wait_until(lambda: "activating" not in guest.attempt("systemctl is-active nodetriage.service").text, 150)
     assert guest.run("systemctl show -p Result -p ActiveState nodetriage.service").split() == [

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests import manual
 from tests.fixes.scenarios import p2p_fault, small
 from tests.helpers import h800, wait_until
 from tests.standin.node import NODETRIAGE, PROJECT
@@ -12,8 +13,11 @@ from tests.system.sandbox import sandbox
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("slurm")]
 SCRIPT = PROJECT / "deploy/slurm/nodetriage-health-check"
-HEALTH_CHECK = f"HealthCheckProgram={SCRIPT}\nHealthCheckInterval=2"
-PROLOG, EPILOG = (SCRIPT.with_name(f"nodetriage-{name}") for name in ("prolog", "epilog"))
+HEALTH_CHECK, AROUND_JOBS = (
+    manual.block("docs/automation.md", key).replace("/usr/local/sbin", str(SCRIPT.parent))
+    for key in ("HealthCheckProgram=", "Prolog=")
+)
+HEALTH_CHECK = re.sub(r"Interval=\d+", "Interval=2", HEALTH_CHECK)
 CONFIG = """
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
@@ -101,8 +105,7 @@ def test_slurmd_drains_and_resumes(standin, tmp_path_factory):
 def test_the_prolog_keeps_a_job_off_a_faulty_node_and_the_epilog_drains_after_one(standin, tmp_path_factory):
     node, sick = standin(h800()), standin(h800(gpus__6__links__0__up=False))
     with sandbox(tmp_path_factory.mktemp("jobs")) as host:
-        hooks = f"Prolog={PROLOG}\nEpilog={EPILOG}\nBatchStartTimeout=60\nSchedulerParameters=nohold_on_prolog_fail"
-        slurm = Slurm(host, node, hooks)
+        slurm = Slurm(host, node, AROUND_JOBS)
         ran, go = host.folder / "ran", host.folder / "go"
 
         def submit(script):
