@@ -119,7 +119,7 @@ RUNBOOKS = (
             Step(
                 translatable("Write the sorted host file"),
                 translatable("Hosts on one switch should be neighbours in a ring. The next tests use this file."),
-                "nodetriage fleet hostfile -w 'node[01-64]'",
+                "nodetriage fleet hostfile -w 'node[01-64]' -o hostfile.txt",
                 task="hostfile",
             ),
             _NCCL,
@@ -265,7 +265,7 @@ RUNBOOKS = (
             Step(
                 translatable("Create a vNPU"),
                 translatable("The device plugin is restarted afterwards, so that Kubernetes learns of it."),
-                "nodetriage fix --only vnpu-create --npu ID --template NAME",
+                "sudo nodetriage fix --only vnpu-create --npu ID --template NAME",
                 task="vnpu-create",
             ),
             Step(
@@ -290,7 +290,7 @@ RUNBOOKS = (
             Step(
                 translatable("Destroy a vNPU"),
                 translatable("This gives its share back to the chip, and restarts the device plugin."),
-                "nodetriage fix --only vnpu-destroy --vnpu ID",
+                "sudo nodetriage fix --only vnpu-destroy --vnpu ID",
                 task="vnpu-destroy",
             ),
         ),
