@@ -7,10 +7,8 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import VENDORS, accelerators
-from nodetriage.fixes.engine.ladder import failed_attempts
-from nodetriage.fixes.engine.plan import Condition, Fix, Plan
+from nodetriage.fixes.engine.plan import SCHEDULER_SOURCES, Condition, Fix, Plan
 from nodetriage.fixes.parts import parts_of
-from nodetriage.fixes.scheduling import SOURCES
 from nodetriage.knowledge.dangers import with_dangers
 from nodetriage.parse.evidence import quoted
 
@@ -41,8 +39,12 @@ def ticket(node: Node, findings: Sequence[Finding], request: str) -> str:
 
 def _restarted(node: Node, findings: Sequence[Finding]) -> tuple[Condition, ...]:
     """Check that the node has rebooted, once the operator says so. Skip this in a rehearsal, which cannot reboot."""
+    if node.capture.origin.label != "live":
+        return ()
+    from nodetriage.fixes.engine.ladder import failed_attempts
+
     same_boot = [each for finding in findings for each in failed_attempts(finding, node) if each.this_boot]
-    if not same_boot or node.capture.origin.label != "live":
+    if not same_boot:
         return ()
     remedy = tr("It has been up since the fix {fix} of {at}.", fix=same_boot[-1].fix, at=same_boot[-1].at)
     return (Condition(tr("The node has restarted"), False, remedy),)
@@ -101,10 +103,20 @@ def _rma(node: Node, findings: Sequence[Finding]) -> Plan:
 
 
 REBOOT = Fix(
-    "reboot", translatable("Reboot or power-cycle the node"), partial(_restart, "reboot"), SOURCES, for_any_fault=True
+    "reboot",
+    translatable("Reboot or power-cycle the node"),
+    partial(_restart, "reboot"),
+    SCHEDULER_SOURCES,
+    for_any_fault=True,
 )
 POWER_CYCLE = Fix(
-    "power-cycle", translatable("Power-cycle the node"), partial(_restart, "power-cycle"), SOURCES, for_any_fault=True
+    "power-cycle",
+    translatable("Power-cycle the node"),
+    partial(_restart, "power-cycle"),
+    SCHEDULER_SOURCES,
+    for_any_fault=True,
 )
-RESEAT = Fix("reseat", translatable("Have the part or its cable reseated"), _reseat, SOURCES, for_any_fault=True)
-RMA = Fix("rma", translatable("Have the part replaced"), _rma, SOURCES, for_any_fault=True)
+RESEAT = Fix(
+    "reseat", translatable("Have the part or its cable reseated"), _reseat, SCHEDULER_SOURCES, for_any_fault=True
+)
+RMA = Fix("rma", translatable("Have the part replaced"), _rma, SCHEDULER_SOURCES, for_any_fault=True)

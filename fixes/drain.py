@@ -3,7 +3,7 @@
 from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.report import Report
 from nodetriage.fixes import drain_mark, scheduling
-from nodetriage.fixes.engine.plan import DRAIN, RESUME, Fix, Plan, Target
+from nodetriage.fixes.engine.plan import DRAIN, RESUME, SCHEDULER_SOURCES, Fix, Plan, Target
 
 _WHY = translatable("A drained node gets no new work, so that it can be mended without harm to a job.")
 
@@ -27,4 +27,4 @@ def plan(report: Report) -> Plan:
     )
 
 
-FIX = Fix.on_request(DRAIN, translatable("Drain the node in Slurm or Kubernetes"), plan, scheduling.SOURCES)
+FIX = Fix.on_request(DRAIN, translatable("Drain the node in Slurm or Kubernetes"), plan, SCHEDULER_SOURCES)

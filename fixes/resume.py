@@ -6,7 +6,7 @@ from nodetriage.base.language import FULL_STOPS, tr, translatable
 from nodetriage.base.text import series
 from nodetriage.diagnose.report import Report
 from nodetriage.fixes import drain_mark, scheduling
-from nodetriage.fixes.engine.plan import DRAIN, RESUME, Condition, Fix, Plan, Target
+from nodetriage.fixes.engine.plan import DRAIN, RESUME, SCHEDULER_SOURCES, Condition, Fix, Plan, Target
 from nodetriage.fixes.scheduling import Scheduler
 
 _WHY = translatable("This returns the node to service.")
@@ -76,4 +76,4 @@ def plan(report: Report) -> Plan:
     )
 
 
-FIX = Fix.on_request(RESUME, translatable("Return the node to service"), plan, scheduling.SOURCES)
+FIX = Fix.on_request(RESUME, translatable("Return the node to service"), plan, SCHEDULER_SOURCES)

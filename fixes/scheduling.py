@@ -12,7 +12,6 @@ from nodetriage.facts.node import Node
 from nodetriage.fixes.engine.conditions import why_no_answer, why_unread
 from nodetriage.fixes.engine.plan import Condition, Step, Wait
 
-SOURCES = ("schedulers",)
 _SHOWN_WITHIN_SECONDS = 20
 _ONE_NODE = lazy(r"(?!(?i:all)$)[A-Za-z0-9][A-Za-z0-9_.-]*")  # to scontrol, ALL and gpu[1-8] are many nodes
 _SLURM_DENIED = translatable("Run the fix as a user whom Slurm knows as an operator or an administrator.")

@@ -1,16 +1,20 @@
 """Helpers for the probes that read logs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from nodetriage.base.language import in_sense, tr
 from nodetriage.capture.model import Status
 from nodetriage.diagnose.probe import Skipped, Unreadable
 from nodetriage.facts.document import Quote
-from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import accelerator
 from nodetriage.probes.absence import gaps
+
+if TYPE_CHECKING:
+    from nodetriage.facts.events import Event
 
 K = TypeVar("K", bound=Hashable)
 _SOME_GPU = "a GPU"
@@ -26,13 +30,9 @@ def without_kernel_log(node: Node) -> Iterator[Skipped | Unreadable]:
         yield Skipped(tr("no kernel log was given"))
 
 
-def events(node: Node, *kinds: str) -> list[Event]:
-    return [event for event in node.events if event.kind in kinds]
-
-
 def recent(node: Node, *kinds: str) -> list[Event]:
     """Return the events since the last restart and, on a live node, within the time window."""
-    return [event for event in events(node, *kinds) if event.current and (event.age or 0) <= node.profile.window]
+    return [event for event in node.events_of(*kinds) if event.current and (event.age or 0) <= node.profile.window]
 
 
 def grouped(found: Iterable[Event], key: Callable[[Event], K]) -> dict[K, list[Event]]:

@@ -63,7 +63,9 @@ class _Watched:
         if (kind, name) == (Capture, "starting_with"):
             return lambda *prefixes: self._reads["prefixes"].extend(prefixes) or []
         if (kind, name) == (Node, "has_kind"):
-            return self._reads["kinds"].append
+            return lambda asked: self._reads["kinds"].append(asked) or self._fact.has_kind(asked)
+        if (kind, name) == (Node, "events_of"):
+            return lambda *kinds: self._reads["events"].extend(kinds) or []
         if (kind, name) == (Node, "gaps"):
             return lambda *sources: self._reads["sources"].extend(sources) or iter(())
         if name in kind.__struct_fields__:
@@ -80,17 +82,24 @@ def _answer(probe, node):
     return [*probe.check(node), *(probe.afterwards(node, _Earlier()) if probe.afterwards else ())]
 
 
-def idle(probe, whole):
-    reads = {"facts": [], "keys": [], "prefixes": [], "kinds": [], "sources": []}
+def idle(probe, blank):
+    reads = {"facts": [], "keys": [], "prefixes": [], "kinds": [], "events": [], "sources": []}
     try:
-        answer = _answer(probe, _Watched(index.blank_node(whole), "", reads))
+        answer = _answer(probe, _Watched(blank, "", reads))
     except (_Unforeseeable, TypeError):
         return None
     if not all(isinstance(each, Skipped) and not each.missed for each in answer):
         return None
-    assert answer == _answer(probe, index.blank_node(whole)), probe.id
+    assert answer == _answer(probe, blank), probe.id
     read = {kind: tuple(sorted(set(names))) for kind, names in reads.items()}
     return index.Idle(**read, skipped=tuple(each.reason for each in answer))
+
+
+def _idle_on_each(probe):
+    found = {name: answer for name, blank in index.BLANK_NODES.items() if (answer := idle(probe, blank))}
+    if "files" in found and "kernel-log" not in found["files"].kinds:
+        del found["a quiet kernel log"]  # it would say the same
+    return found
 
 
 @cache
@@ -137,8 +146,7 @@ def text():
             each.needs,
             each.compares_nodes,
             bool(each.afterwards),
-            idle(each, whole=False),
-            idle(each, whole=True),
+            _idle_on_each(each),
         )
         for each in ALL_PROBES
     ]

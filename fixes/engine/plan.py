@@ -14,6 +14,7 @@ from nodetriage.facts.host import Holder
 from nodetriage.facts.node import Node
 
 DRAIN, RESUME = "drain", "resume"
+SCHEDULER_SOURCES = ("schedulers",)  # what a fix reads to know the node's jobs and whether it is drained
 
 
 class Step(Struct, frozen=True, omit_defaults=True):

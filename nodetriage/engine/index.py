@@ -4,8 +4,6 @@ Importing all of them takes longer than the rest of a short run. So `make genera
 which text a parser may want, and what a probe answers when it has nothing to check.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
@@ -28,6 +26,11 @@ if TYPE_CHECKING:
     from nodetriage.fixes.engine.plan import Fix
 
 PATH = Path(__file__).with_name("index.jsonl")
+BLANK_NODES = {
+    "files": Node(Capture(Origin("files"))),
+    "a quiet kernel log": Node(Capture(Origin("files")), kinds={"": ["kernel-log"]}),
+    "a whole node": Node(Capture(Origin("live", whole_node=True))),
+}
 
 
 class _Entry(Struct, frozen=True, omit_defaults=True, tag_field="is"):
@@ -64,17 +67,19 @@ class Idle(Struct, frozen=True, omit_defaults=True):
     facts: tuple[str, ...] = ()  # such as runs.ranks.plogs
     keys: tuple[str, ...] = ()  # observations that were missing
     prefixes: tuple[str, ...] = ()  # with which no observation's key began
-    kinds: tuple[str, ...] = ()  # kinds of output that were not given
+    kinds: tuple[str, ...] = ()  # kinds of output that it asked about
+    events: tuple[str, ...] = ()  # kinds of event that no log showed
     sources: tuple[str, ...] = ()  # sources that had no gaps
     skipped: tuple[str, ...] = ()  # the probe's reasons for skipping
 
-    def fits(self, node: Node) -> bool:
-        blank = blank_node(node.whole)
+    def fits(self, node: Node, blank: Node) -> bool:
+        read = attrgetter("whole", *self.facts)
         return (
-            all(read(node) == read(blank) for read in map(attrgetter, self.facts))
+            read(node) == read(blank)
             and not any(map(node.capture.get, self.keys))
             and not (self.prefixes and node.capture.starting_with(*self.prefixes))
-            and not any(map(node.has_kind, self.kinds))
+            and all(node.has_kind(kind) == blank.has_kind(kind) for kind in self.kinds)
+            and not (self.events and node.events_of(*self.events))
             and not any(node.gaps(*self.sources))
         )
 
@@ -85,12 +90,10 @@ class ProbeEntry(_Entry, frozen=True, tag="probe"):
     needs: tuple[str, ...] = ()
     compares_nodes: bool = False
     runs_afterwards: bool = False
-    idle_on_files: Idle | None = None
-    idle_on_a_node: Idle | None = None
+    idle: dict[str, Idle] = {}  # by the name of a blank node
 
     def _idle(self, node: Node) -> Idle | None:
-        idle = self.idle_on_a_node if node.whole else self.idle_on_files
-        return idle if idle and idle.fits(node) else None
+        return next((idle for name, idle in self.idle.items() if idle.fits(node, BLANK_NODES[name])), None)
 
     def check(self, node: Node) -> Iterable[Result]:
         idle = self._idle(node)
@@ -113,11 +116,6 @@ class FixEntry(_Entry, frozen=True, tag="fix"):
 
 
 @cache
-def blank_node(whole: bool) -> Node:
-    return Node(Capture(Origin("live" if whole else "files", whole_node=whole)))
-
-
-@cache
 def _entries() -> list[ParserEntry | ProbeEntry | FixEntry]:
     return msgspec.json.Decoder(ParserEntry | ProbeEntry | FixEntry).decode_lines(PATH.read_bytes())
 
@@ -135,7 +133,7 @@ def load_for(captures: Iterable[Capture]) -> None:
                 each.load()
 
 
-def fix(name: str | None) -> Fix | None:
+def fix(name: str | None) -> "Fix | None":
     return next((entry.load() for entry in _entries() if isinstance(entry, FixEntry) and entry.id == name), None)
 
 

@@ -14,22 +14,22 @@ MONTHS = {
     )
 }
 _CLOCK = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)"
+_HAS_A_CLOCK = lazy(r"\d:\d\d:\d")
 _WALL_CLOCKS = (
-    lazy(rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]{_CLOCK}", signs=(":",)),
+    lazy(rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[T ]{_CLOCK}"),
     lazy(
         rf"(?P<month>{'|'.join(MONTHS)}) +(?P<day>\d{{1,2}})(?: (?P<year>\d{{4}}))? {_CLOCK}"
-        rf"(?: (?P<late_year>\d{{4}})\])?",
-        signs=(":",),
+        rf"(?: (?P<late_year>\d{{4}})\])?"
     ),
     lazy(
-        rf"\| (?P<month>0\d|1[0-2])/(?P<day>\d\d)/(?:(?P<year>20[1-9]\d)|[1-6]\d) \| {_CLOCK}(?! [AP]M)", signs=(":",)
+        rf"\| (?P<month>0\d|1[0-2])/(?P<day>\d\d)/(?:(?P<year>20[1-9]\d)|[1-6]\d) \| {_CLOCK}(?! [AP]M)"
     ),  # a BMC's log
 )
 # The time formats of CANN's plog, PyTorch's glog and vLLM.
 _JOB_CLOCKS = (
-    lazy(rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[-T ]{_CLOCK}", signs=(":",)),
-    lazy(rf"\b[IWEF](?P<year>\d{{4}})?(?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}", signs=(":",)),
-    lazy(rf"(?P<year>)\b(?P<month>\d\d)-(?P<day>\d\d) {_CLOCK}", signs=(":",)),
+    lazy(rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)[-T ]{_CLOCK}"),
+    lazy(rf"\b[IWEF](?P<year>\d{{4}})?(?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}"),
+    lazy(rf"(?P<year>)\b(?P<month>\d\d)-(?P<day>\d\d) {_CLOCK}"),
 )
 _UPTIME = lazy(r"\[\s*(\d{1,9}\.\d{6})\]")
 # The start of a log line, perhaps after the host name that pdsh adds.
@@ -68,7 +68,7 @@ def job_time(line: str) -> WallTime | None:
 
 
 def _time_in(text: str, patterns: tuple[re.Pattern[str], ...]) -> WallTime | None:
-    for pattern in patterns:
+    for pattern in patterns if _HAS_A_CLOCK.search(text) else ():
         if found := pattern.search(text):
             year = found["year"] or found.groupdict().get("late_year")
             seconds = int(found["hour"]) * 3600 + int(found["minute"]) * 60 + int(found["second"])

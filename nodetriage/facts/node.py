@@ -110,6 +110,9 @@ class Node(Struct, eq=False):
         """Whether any input was recognised as this kind of output."""
         return any(kind in kinds for kinds in self.kinds.values())
 
+    def events_of(self, *kinds: str) -> list[Event]:
+        return [event for event in self.events if event.kind in kinds]
+
     def gaps(self, *sources: str) -> Iterator[str]:
         """Yield the reasons why these sources could not be read in full."""
         for name in sources:

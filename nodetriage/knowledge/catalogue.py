@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 import tomli
 from msgspec import Struct
 
-from nodetriage.base.word_search import WordSearch
 from nodetriage.knowledge import load
 from nodetriage.knowledge.signature import LEFTOVER, ErrorCode, Role, Signature, SignatureFile
+
+if TYPE_CHECKING:
+    from nodetriage.base.word_search import WordSearch
 
 _FOLDER = Path(__file__).with_name("messages")
 INDEX = Path(__file__).with_name("message_index.jsonl")
@@ -161,19 +163,21 @@ def site_words() -> tuple[str, ...]:
 
 
 @cache
-def search() -> WordSearch:
+def search() -> "WordSearch":
+    from nodetriage.base.word_search import WordSearch
+
     return WordSearch(_all_words())
 
 
-def search_for(lines: list[str]) -> WordSearch:
+def words_in(lines: list[str]) -> Callable[[str], set[str]]:
     """Return a word search for these lines.
 
     For a few short texts, building the search for all words is not worth it.
     """
     if sum(map(len, lines)) > _SHORT_TEXT or search.cache_info().currsize or next(_searches) > _FEW_TEXTS:
-        return search()
-    text = "\n".join(lines)
-    return WordSearch(filter(text.__contains__, _all_words()))
+        return search().all_in
+    present = list(filter("\n".join(lines).__contains__, _all_words()))
+    return lambda line: set(filter(line.__contains__, present))
 
 
 def words_of_large_logs() -> tuple[list[str], list[str]]:

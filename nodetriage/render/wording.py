@@ -18,7 +18,6 @@ from nodetriage.diagnose.probe import ProbeResult
 from nodetriage.diagnose.report import Report
 from nodetriage.engine.plugins import installed
 from nodetriage.facts.node import Node, job_table
-from nodetriage.facts.topology import placement
 from nodetriage.facts.vendors import VENDORS, accelerators
 from nodetriage.parse.evidence import readable
 
@@ -90,6 +89,8 @@ def _hardware(node: Node) -> str:
 
 def topology(report: Report) -> list[str]:
     """A line for each group of accelerators that share a NUMA node, a PCIe switch and their nearest RDMA cards."""
+    from nodetriage.facts.topology import placement
+
     groups: dict[tuple[int | None, str | None, tuple[str, ...]], list[str]] = {}
     devices = accelerators(report.node)
     for device in devices:

@@ -11,7 +11,7 @@ from nodetriage.diagnose.probe import Probe, Result, Unreadable
 from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.probes.absence import not_here
-from nodetriage.probes.logged import ends, events, gpu_label, grouped, in_words, without_kernel_log
+from nodetriage.probes.logged import ends, gpu_label, grouped, in_words, without_kernel_log
 from nodetriage.probes.reported import known
 
 _DRIVER_SOURCE = "NVIDIA/open-gpu-kernel-modules"
@@ -132,7 +132,7 @@ def _refused_modules(node: Node) -> Iterator[Finding]:
 
 def _nouveau(node: Node) -> Iterator[Finding]:
     held = [device for device in node.pci.values() if device.is_gpu and device.driver == "nouveau"]
-    refused = [event for event in events(node, "other-driver") if event.current]
+    refused = [event for event in node.events_of("other-driver") if event.current]
     module = node.host.modules.loaded.get("nouveau") if node.host.modules and not node.pci else None
     # A lone display card on nouveau is how many machines without CUDA are meant to run.
     if held and (len(held) > 1 or held[0].device_class != 0x0300 or refused):

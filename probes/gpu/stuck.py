@@ -9,7 +9,7 @@ from nodetriage.diagnose.probe import Probe, Result
 from nodetriage.facts.host import Waiter
 from nodetriage.facts.node import Node
 from nodetriage.probes.absence import gaps, not_here
-from nodetriage.probes.logged import ends, events, without_kernel_log
+from nodetriage.probes.logged import ends, without_kernel_log
 
 # A busy driver keeps callers in D state for moments. Our own margin; the kernel's own alarm takes 120 s.
 _STUCK_SECONDS = 60
@@ -48,7 +48,7 @@ def _piled_up(node: Node) -> list[Waiter]:
 
 
 def check(node: Node) -> Iterator[Result]:
-    hung = [event for event in events(node, "hung-task") if event.current and event.fields.get("in_driver")]
+    hung = [event for event in node.events_of("hung-task") if event.current and event.fields.get("in_driver")]
     if not node.whole:
         yield from without_kernel_log(node)
         if hung:

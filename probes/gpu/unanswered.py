@@ -7,7 +7,7 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.host import PERSISTENCE_PROCESS, PERSISTENCE_UNIT
 from nodetriage.facts.node import Node
 from nodetriage.probes.gpu.xid_weight import weight
-from nodetriage.probes.logged import ends, events
+from nodetriage.probes.logged import ends
 
 # Without persistence mode, one call can wait in D state while every GPU starts (NVIDIA/nvidia-container-toolkit
 # issue 202). So the wait must be long, or something else must show a fault. The seconds are our own margins.
@@ -41,8 +41,8 @@ SLOW = Code(
 
 def unanswered(stuck: StuckCall, reason: str, node: Node) -> Finding:
     evidence = [Quote("source:gpu", 1, reason)]
-    logged = [event for event in events(node, "xid", "off-the-bus") if weight(event) == "critical"]
-    logged += [event for event in events(node, "hung-task") if event.fields.get("in_driver")]
+    logged = [event for event in node.events_of("xid", "off-the-bus") if weight(event) == "critical"]
+    logged += [event for event in node.events_of("hung-task") if event.fields.get("in_driver")]
     faults = [event for event in logged if event.current]
     enough = _HUNG_BESIDE_A_FAULT if faults else _HUNG_AT_A_LATER_RUN if stuck.from_earlier_run else _HUNG_BY_ITSELF
     if stuck.uninterruptible and stuck.seconds >= enough:

@@ -34,7 +34,7 @@ from nodetriage.probes.gpu.xid_weight import (
     weight,
     why_over,
 )
-from nodetriage.probes.logged import ends, events, gpu_label, grouped, in_words, occurrences, without_kernel_log
+from nodetriage.probes.logged import ends, gpu_label, grouped, in_words, occurrences, without_kernel_log
 
 _FOLLOW_ON_SECONDS = 60  # our own margin: one fault's lines come within seconds
 _FORGOTTEN_SECONDS = 30 * 86400  # our own margin: a fault that has not returned for this long was fixed
@@ -59,7 +59,7 @@ _GSP_ADVICE = translatable(
 
 
 def check(node: Node) -> Iterator[Result]:
-    found = events(node, "xid", "off-the-bus")
+    found = node.events_of("xid", "off-the-bus")
     found = [*_named_causes(found), *found]
     if node.whole and not (found or node.gpus or node.driver.version):
         yield not_here(node, "NVIDIA GPU", tr("kernel log"))

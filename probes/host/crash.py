@@ -11,7 +11,7 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.probes.host.parts import identity
-from nodetriage.probes.logged import events, without_kernel_log
+from nodetriage.probes.logged import without_kernel_log
 
 _RECORD_LINES = 60
 _TELLING = ("event severity", "section_type", "section type", "fru_text", "DIMM location", "device_id", "error_type")
@@ -81,8 +81,8 @@ def _judged(event: Event, node: Node) -> Finding:
 
 
 def check(node: Node) -> Iterator[Result]:
-    judged = [_judged(event, node) for event in events(node, "boot-error-record")]
-    if not judged and (skipped := events(node, "boot-error-skipped")):
+    judged = [_judged(event, node) for event in node.events_of("boot-error-record")]
+    if not judged and (skipped := node.events_of("boot-error-skipped")):
         title = tr("The firmware kept an error record that the kernel did not print")
         yield RECORD.finding("firmware", title, [skipped[-1].quote])
     yield from {finding.key: finding for finding in judged}.values()

@@ -10,7 +10,7 @@ from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.probes.growth import growing
 from nodetriage.probes.host.parts import identity
-from nodetriage.probes.logged import ends, events, grouped, recent, without_kernel_log
+from nodetriage.probes.logged import ends, grouped, recent, without_kernel_log
 
 _DAY = 24 * 3600
 _HOUR = 3600
@@ -72,7 +72,7 @@ def check(node: Node) -> Iterator[Result]:
             title = tr("Lack of host memory got {processes} killed", processes=names)
         yield (JOB_OOM if in_job else OOM).finding("memory", title, ends(kills))
     # A report whose line with the reason is missing.
-    if not events(node, "oom") and (parts := recent(node, "oom-report")):
+    if not node.events_of("oom") and (parts := recent(node, "oom-report")):
         yield OOM.finding("memory", tr("The OOM killer ran, for lack of host memory or at a job's limit"), ends(parts))
     yield from _uncorrected(node)
     yield from list(_failing_dimms(node)) or _corrected(node)
@@ -80,7 +80,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _uncorrected(node: Node) -> Iterator[Finding]:
-    logged = [event for event in events(node, "machine-check") if event.current]
+    logged = [event for event in node.events_of("machine-check") if event.current]
     counted = [counter.quote for counter in node.counters if counter.name == "edac.ue_count" and counter.value]
     if logged or counted:
         if not counted and all("section" in event.fields for event in logged):
@@ -115,7 +115,7 @@ def _most_in_a_day(log: list[Event]) -> int:
 
 
 def _failing_dimms(node: Node) -> Iterator[Finding]:
-    lines = [event for event in events(node, "memory-corrected") if event.current and (event.age or 0) <= _DAY]
+    lines = [event for event in node.events_of("memory-corrected") if event.current and (event.age or 0) <= _DAY]
     for dimm, found in grouped(filter(_dimm, lines), _dimm).items():
         # The same errors can appear in several logs.
         most = max(map(_most_in_a_day, grouped(found, lambda event: event.log).values()))

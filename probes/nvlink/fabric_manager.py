@@ -13,7 +13,7 @@ from nodetriage.facts.host import FABRIC_MANAGER_PROCESS, FABRIC_MANAGER_UNIT
 from nodetriage.facts.node import Node
 from nodetriage.knowledge.gpu_models import at_least
 from nodetriage.probes.absence import gaps
-from nodetriage.probes.logged import ends, events
+from nodetriage.probes.logged import ends
 
 _RENAMED_IN_BRANCH = 580  # Source: NVIDIA/gpu-driver-container's install scripts
 
@@ -132,7 +132,7 @@ def check(node: Node) -> Iterator[Result]:
 
 def _in_saved_output(node: Node) -> Iterator[Result]:
     unit = node.host.units.get(FABRIC_MANAGER_UNIT)
-    no_switch = [event for event in events(node, "fabric-manager-no-switch") if event.current]
+    no_switch = [event for event in node.events_of("fabric-manager-no-switch") if event.current]
     models = [gpu.model for gpu in node.gpus if gpu.model]
     switchless = bool(models) and all(model.form != "sxm" for model in models)
     if not is_needed(node) and (switchless or (no_switch and not any(model.hidden_switches for model in models))):
@@ -160,7 +160,7 @@ def _is_explained(event: Event) -> bool:
 
 def _with_reason(finding: Finding, node: Node) -> Finding:
     """Add the logged reason. An error with its own remedy replaces the restart, since it would only come back."""
-    for event in events(node, "fabric-manager-error"):
+    for event in node.events_of("fabric-manager-error"):
         if event.current and _is_explained(event):
             finding = structs.replace(finding, causes=event.signature.ranked_causes)
             if cure := event.signature.cure:
@@ -173,14 +173,14 @@ def _logged_errors(node: Node) -> Iterator[Result]:
     kinds = ["fabric-manager-error", "fabric-manager-no-switch"]
     if node.whole:  # in a saved log, it has a finding of its own
         kinds.append("nvlink-fatal")
-    if errors := [event for event in events(node, *kinds) if event.current]:
+    if errors := [event for event in node.events_of(*kinds) if event.current]:
         first = next((event for event in errors if _is_explained(event)), errors[0])
         said = first.fields.get("text", tr("it found no NVSwitch; on B200 and B300, check that nvlsm is installed"))
         own_title = tr(first.signature.title, text=said) if _is_explained(first) else ""
         title = own_title or tr("Fabric manager logged: {said}", said=said)
         yield _with_reason(LOGGED_ERROR.finding("fabric manager", title, [first.quote, *ends(errors)]), node)
         return
-    failed = [event for event in events(node, "fabric-manager-failed") if event.current]
+    failed = [event for event in node.events_of("fabric-manager-failed") if event.current]
     # The unit's state and a wrong version have findings of their own.
     if failed and FABRIC_MANAGER_UNIT not in node.host.units and not versions_differ(node):
         yield LOGGED_ERROR.finding("fabric manager", tr("Fabric manager failed to start, or stopped"), ends(failed))

@@ -10,7 +10,7 @@ from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.knowledge.xids import sxid
 from nodetriage.probes.absence import not_here
-from nodetriage.probes.logged import ends, events, grouped, occurrences, without_kernel_log
+from nodetriage.probes.logged import ends, grouped, occurrences, without_kernel_log
 from nodetriage.probes.reported import known
 
 FATAL = Code(
@@ -49,7 +49,7 @@ def _describe(found: list[Event]) -> str:
 
 
 def check(node: Node) -> Iterator[Result]:
-    found = events(node, "sxid")
+    found = node.events_of("sxid")
     if node.whole and not (found or node.nvswitches):
         yield not_here(node, tr("NVSwitch on the PCI bus"), tr("kernel log"))
     elif not node.has_kind("fabric-manager-log"):

@@ -13,7 +13,7 @@ from nodetriage.facts.node import Node
 from nodetriage.facts.topology import ends_below
 from nodetriage.facts.vendors import accelerator
 from nodetriage.probes.growth import growing, unjudged
-from nodetriage.probes.logged import ends, events, gpu_label, grouped, recent, without_kernel_log
+from nodetriage.probes.logged import ends, gpu_label, grouped, recent, without_kernel_log
 
 _OUR_DRIVERS = ("nvidia", "nvswitch", "mlx5_core", "pcieport", "pci")
 _RESEAT = translatable(
@@ -70,7 +70,7 @@ def _concerned(address: str | None, found: list[Event], node: Node) -> list[str]
         return None
     victims = [
         event
-        for event in events(node, "aer-victim")
+        for event in node.events_of("aer-victim")
         if event.current and any(abs(event.quote.line - own.quote.line) < 20 for own in found)
     ]
     own = [event for event in (*found, *victims) if event.fields.get("driver") == "nvidia"]
@@ -88,7 +88,7 @@ def _place(address: str | None, below: list[str], node: Node) -> str:
 def _from_the_log(node: Node) -> Iterator[Finding]:
     lately = set(recent(node, "aer"))
     horizon = 3600 * node.profile.threshold("xid_hours")
-    current = [event for event in events(node, "aer") if event.current and (event.age or 0) <= horizon]
+    current = [event for event in node.events_of("aer") if event.current and (event.age or 0) <= horizon]
     for address, own in grouped(current, lambda event: event.device).items():
         if (below := _concerned(address, own, node)) is None:
             continue

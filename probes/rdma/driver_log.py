@@ -9,7 +9,7 @@ from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
 from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
-from nodetriage.probes.logged import ends, events, grouped, recent, without_kernel_log
+from nodetriage.probes.logged import ends, grouped, recent, without_kernel_log
 from nodetriage.probes.rdma.compare import aliases, rail_names, unused_names
 from nodetriage.probes.rdma.counters import FLAPPING
 from nodetriage.probes.rdma.links import DOWN
@@ -132,7 +132,7 @@ def _firmware(node: Node) -> Iterator[Finding]:
     for address, found in grouped(recent(node, "nic-firmware"), lambda event: event.device).items():
         name, lasts = address or "mlx5", address in unresolved
         grave = lasts and (not node.whole or address in rail_names(node))
-        recovery = [event.quote for event in events(node, "nic-recovered") if event.device == address]
+        recovery = [event.quote for event in node.events_of("nic-recovered") if event.device == address]
         if lasts:
             title = tr("The firmware of {card} has failed", card=_card(address, node))
         else:

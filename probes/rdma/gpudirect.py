@@ -11,7 +11,7 @@ from nodetriage.facts.efa import efa_ports
 from nodetriage.facts.node import Node
 from nodetriage.knowledge.gpu_models import at_least
 from nodetriage.probes.absence import gaps
-from nodetriage.probes.logged import ends, events
+from nodetriage.probes.logged import ends
 
 _DMA_BUF_KERNEL = (5, 12)  # Source: NVIDIA GPU Operator, GPUDirect RDMA
 # In public lsmod output the proprietary module has had 34 MB or more since 460, and the open one under 20.
@@ -85,7 +85,7 @@ def check(node: Node) -> Iterator[Result]:
         return
     has_gpu = bool(node.gpus or node.driver.version or (modules and modules.find("nvidia")))
     has_rdma = bool(node.rdma_ports) or bool(not node.whole and modules and modules.find("mlx5_ib"))
-    refused = [event for event in events(node, "peermem-symbols") if event.current]
+    refused = [event for event in node.events_of("peermem-symbols") if event.current]
     if refused and not peer_memory(node) and not (node.host.kernel and dma_buf_serves(node)):
         yield SYMBOLS.finding(
             "nvidia_peermem", tr("nvidia_peermem cannot load: it was built against another RDMA stack"), ends(refused)

@@ -43,9 +43,9 @@ _SETTINGS: dict[str, Callable[[Qos], str | None]] = {
 
 def check(node: Node) -> Iterator[Result]:
     # If an interface is shown before and after a change, the later output counts.
-    found = list({qos.interface or qos.quote: qos for qos in rail_qos(node)}.values())
+    found = list({qos.interface or qos.quote: qos for qos in (rail_qos(node) if node.qos else ())}.values())
     if not found:
-        has_roce = any(port.link_layer == "Ethernet" for port in node.rdma_ports)
+        has_roce = node.whole and any(port.link_layer == "Ethernet" for port in node.rdma_ports)
         yield from without_extra(
             node, "qos", tr("`mlnx_qos` or `dcb pfc show`"), tr("flow control (PFC)") if has_roce else None
         )

@@ -1,24 +1,24 @@
 """A pattern with signs finds what it would find without them."""
 
 import re
-import sys
+from importlib import import_module
 
 import pytest
 
 from nodetriage.base import patterns
 from nodetriage.base.patterns import lazy
-from tests import index  # noqa: F401  (it imports every parser and probe)
 from tests.signs import are_signs_of
+from tests.standin.node import PROJECT
 
 
 def test_every_match_of_a_pattern_contains_one_of_its_signs():
-    import nodetriage.inputs.load  # noqa: F401
-
-    modules = [module for name, module in sys.modules.items() if name.startswith("nodetriage.")]
+    paths = [
+        path.relative_to(PROJECT) for path in PROJECT.glob("nodetriage/*/**/*.py") if "signs=(" in path.read_text()
+    ]
+    modules = [import_module(".".join(path.with_suffix("").parts)) for path in paths]
     values = [value for module in modules for value in vars(module).values()]
-    values += [each for value in values if type(value) is tuple for each in value]
     with_signs = [each for each in values if type(each) is patterns._Lazy and each.signs]
-    assert len(with_signs) > 20
+    assert len(with_signs) >= len(paths) > 0
     assert [each.pattern for each in with_signs if not are_signs_of(each.signs, each)] == []
 
 

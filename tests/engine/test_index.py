@@ -9,6 +9,7 @@ import pytest
 
 from nodetriage.diagnose.probe import Probe, Skipped
 from nodetriage.diagnose.report import diagnose
+from nodetriage.engine.index import BLANK_NODES
 from nodetriage.engine.workbench import examine
 from nodetriage.facts.document import Document
 from nodetriage.fixtures import fixture_names
@@ -25,6 +26,7 @@ from tests.standin.node import PROJECT
 
 CASES = [[str(file) for file in sorted(case.iterdir()) if file.name != "case.json"] for case in seen_in.cases()]
 FIXTURES = fixture_names()
+FILES = BLANK_NODES["files"]
 
 
 def assert_same_report(names):
@@ -74,15 +76,28 @@ def test_a_probe_is_idle_only_while_all_that_it_reads_is_blank():
         if not (node.runs.ranks.plogs or node.has_kind("lspci") or node.source("npu")):
             yield Skipped("nothing")
 
-    idle = index.idle(Probe("a", "A", check, ()), whole=False)
+    idle = index.idle(Probe("a", "A", check, ()), FILES)
     assert (idle.facts, idle.kinds, idle.skipped) == (("runs.ranks.plogs",), ("lspci",), ("nothing",))
-    assert not idle.fits(examine(load_inputs(["fixture:ascend-a2-healthy"])).node)
-    assert idle.fits(examine(load_inputs(CASES[0])).node)
+    assert not idle.fits(examine(load_inputs(["fixture:ascend-a2-healthy"])).node, FILES)
+    assert idle.fits(examine(load_inputs(CASES[0])).node, FILES)
+
+
+def test_a_probe_of_the_kernel_log_is_idle_only_without_its_own_events():
+    def check(node):
+        if not node.has_kind("kernel-log"):
+            yield Skipped("no log")
+        yield from (Skipped(event.kind) for event in node.events_of("xid"))
+
+    quiet = BLANK_NODES["a quiet kernel log"]
+    idle = index.idle(Probe("a", "A", check, ()), quiet)
+    logs = ["[    5.000001] mlx5_core 0000:1a:00.0 eth0: Link down", "[    5.000001] NVRM: Xid (PCI:0000:3b:00): 79, x"]
+    nodes = [examine(capture_of(text)).node for text in (*logs, "mlx5_0 port 1 ==> eth0 (Up)")]
+    assert (idle.skipped, [idle.fits(node, quiet) for node in nodes]) == ((), [True, False, False])
 
 
 def test_a_probe_that_reads_other_findings_is_never_idle():
     assert (
-        index.idle(Probe("a", "A", lambda node: (), (), afterwards=lambda node, earlier: list(earlier)), False) is None
+        index.idle(Probe("a", "A", lambda node: (), (), afterwards=lambda node, earlier: list(earlier)), FILES) is None
     )
 
 
@@ -91,4 +106,5 @@ def test_a_small_file_loads_nothing_of_other_subjects(tmp_path):
     program = "import sys; from nodetriage.cli.main import run; run(['check', 'ports']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True).stdout
     assert "nodetriage.probes.rdma.ports" in loaded
-    assert not re.findall(r"nodetriage\.(?:collect\.sources|probes\.(?:job|ranks|nvlink|ascend\.chips))\S*", loaded)
+    others = r"collect\.(?:sources|protocol)|fixes|fixtures|probes\.(?!rdma)\w+\.|parse\.(?:ascend|amd|job)"
+    assert not re.findall(rf"nodetriage\.(?:{others}|facts\.(?:npu|amd|gpu|ranks|kubernetes))\S*", loaded)

@@ -27,7 +27,8 @@ _OF_LABELS = lazy(
 _OF_A_HEADER = lazy(
     r"(?m)^(?:\[\d{4}-\S+ )?(?:\[from \S+ )?(?:[\w./-]+: ?)?"
     r"(?:(?:\d+ )?<\d{1,3}>[\dA-Z]|\w{3} \d{4}-\d\d-|1\d{9}\.\d{6} "
-    rf"|\[ *\d+\.\d{{6}} [ <]|(?:\[\S+ +| ?)(?!(?:{'|'.join(MONTHS)}) )[^\s\[\]]{{2,10}} +\d\d? \d\d:\d\d:\d\d)"
+    rf"|\[ *\d+\.\d{{6}} [ <]|(?:\[\S+ +| ?)(?!(?:{'|'.join(MONTHS)}) )[^\s\[\]]{{2,10}} +\d\d? \d\d:\d\d:\d\d)",
+    signs=("<", "-", ".", ":"),
 )
 _OF_A_MAIL = lazy(r"(?m)^.{70,75}=$|=3D\S")
 # Mail encodes only the equals sign, white space, a line's first letter and characters that are not printable ASCII.

@@ -103,7 +103,7 @@ def _ends_within_a_word(piece: str, below: str, width: int) -> bool:
 
 
 def _meanings(text: str) -> dict[tuple[Signature, int], bool]:
-    meaning = catalogue.identify(text, catalogue.search_for([text]).all_in(text), list)
+    meaning = catalogue.identify(text, catalogue.words_in([text])(text), list)
     found = filter(None, (meaning.match, *meaning.events))
     return {(each.signature, len(each.fields)): each.signature.role in LEFTOVER for each in found}
 
@@ -124,7 +124,7 @@ def _loses(pieces: list[str], joined: str) -> bool:
 def _cut_at(lines: list[str]) -> int | None:
     """The column where a terminal cut these lines, if they leave no doubt."""
     lengths = Counter(map(len, lines))
-    for width, full in lengths.most_common(3):
+    for width, full in lengths.most_common()[:3]:
         longer = sum(times for length, times in lengths.items() if length > width)
         if not _NARROWEST <= width <= _WIDEST or longer > full // 4:
             continue

@@ -138,7 +138,7 @@ class Mentions:
             return True
         # A log in JSON has braces too.
         statements = [line for line in self._sample if not line.lstrip().startswith(("# ", "{"))]
-        code = sum(bool(_CODE_LINE.search(line)) for line in statements)
+        code = sum(bool(_CODE_LINE.search(line)) for line in statements) if len(statements) > 2 else 0
         is_json = bool(self._sample) and self._sample[0].lstrip()[:2].strip() in ("{", "[", '{"', "[{")
         return code > 2 and code >= _CODE_SHARE * len(statements) and not is_json
 

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.log_time import STAMPED, WallTime, job_time, uptime, wall_time
-from nodetriage.knowledge.catalogue import Meaning, identify, search_for
+from nodetriage.knowledge.catalogue import Meaning, identify, words_in
 from nodetriage.parse.logs.messages import Message, messages
 
 LIVE_LOG, EARLIER_BOOT = "kernel log", "kernel log of the boot before"
@@ -19,7 +19,7 @@ KERNEL_LINE = lazy(
     r"^\s*(?:<\d+>)?\[\s*\d{1,9}\.\d{6}\](?:\[ *[TC]\d+\])? (?:[\w.-]+ kernel: )?|\bkernel: (?:\[\s*\d+\.\d{6}\] )?"
     r"|^\s*kern\s*:\w+\s*:(?: \[[^\]]{6,40}\])? ?|^\s*(?:<\d+>)?\[(?:\w{3} )?\w{3} [ \d]\d [\d:]{8} \d{4}\] "
     r"|^\s*\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-][\d:]{4,5} ",
-    signs=("]", ":"),
+    signs=("]", ":", ","),
 )
 _SYSLOG_TAG = lazy(
     r"(?:\d\d:\d\d:\d\d\S*|\.\d{6}\]) (?:[\w.-]+ )?"
@@ -53,9 +53,8 @@ class LogReader:
 
     def records(self) -> Iterator[Record]:
         """Yield the records. Only lines that hold one of the catalogue's words are examined."""
-        search = search_for(self._lines)
-        all_in = search.all_in
-        for index, line in enumerate(self._lines if search.words else ()):
+        all_in = words_in(self._lines)
+        for index, line in enumerate(self._lines):
             if not (words := all_in(line)):
                 continue
             for message in _pieces(line, words):

@@ -4,7 +4,7 @@ from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
 from nodetriage.facts.runs import LoggedWarning
-from nodetriage.knowledge.catalogue import identify, search_for
+from nodetriage.knowledge.catalogue import identify, words_in
 from nodetriage.knowledge.resources import whole_of
 from nodetriage.parse.logs.mentions import Mentions
 from nodetriage.parse.parser import Parser
@@ -54,7 +54,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 def _warning(document: Document, index: int) -> LoggedWarning:
     line = document.lines[index][:2000]
-    named = identify(line, search_for([line]).all_in(line), list).emitter
+    named = identify(line, words_in([line])(line), list).emitter
     emitter = named.signature if named else None
     of_software = not emitter or whole_of(emitter.concerns) in _SOFTWARE
     is_notice = of_software and bool(_NOTICE.search(line)) and not _TROUBLE.search(line)

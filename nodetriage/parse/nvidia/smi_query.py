@@ -1,15 +1,20 @@
 """`nvidia-smi --query-gpu` and similar queries, as CSV with a header or with the command above it."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
-from nodetriage.parse.nvidia.smi_fields import Fields, add_gpus, field_at
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.values import decimal
 
-_COMMAND = lazy(r"--query-(?:gpu|remapped-rows)[= ][\"']?([\w.,]+).*noheader")
+if TYPE_CHECKING:
+    from nodetriage.parse.nvidia.smi_fields import Fields
+
+_COMMAND = lazy(r"--query-(?:gpu|remapped-rows)[= ][\"']?([\w.,]+).*noheader", signs=("--query-",))
 _TRACED = lazy(r"\++ \S")  # a command, as `set -x` prints it
 _COLUMN = lazy(r"[a-z][\w.]*")
 _ANY_TABLE_HAS = {"index", "name", "uuid", "serial"}
@@ -27,9 +32,13 @@ def _columns(text: str) -> list[str] | None:
         re.sub(r"^clocks_(event|throttle)_", "", cell.partition("[")[0].strip(' "').lower())
         for cell in _cells(text.rstrip(",; "))
     ]
+    if not all(map(_COLUMN.fullmatch, names)):
+        return None
+    from nodetriage.parse.nvidia.smi_fields import field_at
+
     known = {name for name in names if field_at("csv", name)}
     telling = known - _ANY_TABLE_HAS or {"index", "name", "uuid"} <= known
-    return names if telling and all(map(_COLUMN.fullmatch, names)) and not _PER_PROCESS_OR_PAGE & set(names) else None
+    return names if telling and not _PER_PROCESS_OR_PAGE & set(names) else None
 
 
 def _is_row(cells: list[str], columns: list[str]) -> bool:
@@ -55,12 +64,20 @@ def _keep_peaks(rows: list[Fields]) -> None:
                 first.entries[name] = row.entries[name]
 
 
+def _header(line: str) -> list[str] | None:
+    command = _COMMAND.search(line)
+    return _columns(command[1] if command else line)
+
+
 def _parse(document: Document, node: Node) -> bool:
+    if not any(map(_header, document.lines)):
+        return False
+    from nodetriage.parse.nvidia.smi_fields import Fields, add_gpus, field_at
+
     tables: list[list[Fields]] = []
     columns: list[str] | None = None
     for index, line in enumerate(document.lines):
-        command = _COMMAND.search(line)
-        if header := _columns(command[1] if command else line):
+        if header := _header(line):
             columns = None if line.startswith("++ ") else header
             tables.append([])
         elif _TRACED.match(line):

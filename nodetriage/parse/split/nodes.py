@@ -11,7 +11,7 @@ from nodetriage.knowledge.profile import Profile
 from nodetriage.parse.join import read_documents
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.ranks.join import join_ranks, without_repeats
-from nodetriage.parse.split.machines import Machine, sort_into, without_a_node
+from nodetriage.parse.split.machine import Machine, without_a_node
 from nodetriage.parse.split.passages import Passage, passages, unanswered
 
 # Above this size, the job's lines are judged once by themselves, rather than again with each machine.
@@ -24,7 +24,11 @@ def build_nodes(capture: Capture, parsers: Sequence[Parser], profile: Profile) -
     read, repeated = without_repeats(files)
     cut = [passage for document in read for passage in passages(document)]
     machines = [Machine(_host_of(each), each) for each in recordings if each.origin.whole_node]
-    shared = sort_into(cut, machines, capture, parsers) if len(cut) + len(machines) > 1 else cut
+    shared = cut
+    if len(cut) + len(machines) > 1:
+        from nodetriage.parse.split.sorting import sort_into
+
+        shared = sort_into(cut, machines, capture, parsers)
     if not machines or (
         len(machines) > 1 and len(machines) * sum(len(each.lines) for each in shared) > _MAX_SHARED_LINES
     ):

@@ -21,7 +21,7 @@ _LAUNCHER = lazy(
     | [a-z][\w.-]*[-_]\d+\ +\|\ (?!(?:SUCCESS|CHANGED|FAILED))                      # docker compose
     )""",
     re.VERBOSE,
-    signs=("<std", "]:", "pid=", "raylet", "[pod/", ".", "|"),
+    signs=("<std", "]:", "pid=", "raylet", "[pod/", "-", "|"),
 )
 _HOST = lazy(r"\s*((?:[A-Za-z][A-Za-z0-9._-]{0,62}(?:\[[\d,-]+\])?|\d{1,3}(?:\.\d{1,3}){3})):(?: |$)", signs=(":",))
 # The outermost prefix: the time from Jenkins, GitHub Actions, Docker or an export, and the host that an export names.
@@ -46,7 +46,7 @@ _FILE = lazy(
 _LINE_NUMBER = lazy(r"(?=[ \d]{6}\t) *(\d+)\t|(?=[ \d]{6}$) +(\d+)|([1-9]\d{0,8})(?::(?![0-9a-f]{2}[.:])|-(?!\d))")
 _NOT_PROSE = lazy(r"\S  |[\t|=\[]|: ")
 _DOCKER_JSON = lazy(r'\{"log":(".*"),"stream":"std(?:out|err)"', signs=('{"log"',))
-_FANS_OUT = lazy(r"\b(clush|pdsh|dsh)\s")
+_FANS_OUT = lazy(r"\b(clush|pdsh|dsh)\s", signs=("sh",))
 _NUMBERED_BY_IP = lazy(r"\s*\d+: (?:\S+:? +(?:<|inet|link/)|\S+/\d: )")
 _SHARE = 0.7  # the share of a passage's lines that must have `name: ` for it to be a prefix rather than a key
 _MAX_PREFIXES = 3

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from msgspec import Struct
-
-from nodetriage.capture.model import INPUT_PREFIX, Capture, Origin
+from nodetriage.capture.model import Capture, Origin
 from nodetriage.facts.node import Node
 from nodetriage.parse.join import read_documents
 from nodetriage.parse.parser import Parser
+from nodetriage.parse.split.machine import Machine, without_a_node
 from nodetriage.parse.split.marks import Marks, differ, identity_of, is_about_a_machine, settings_of, share
 from nodetriage.parse.split.passages import Passage
 
@@ -19,20 +18,6 @@ _OF_A_WHOLE_MACHINE = {
     "systemctl-status", "nvidia-driver-version", "nvidia-smi-query-csv",
 }  # fmt: skip
 _ALONE = Capture(Origin("files"))
-
-
-class Machine(Struct, eq=False):
-    host: str | None
-    capture: Capture
-    passages: list[Passage] = []
-    identity: Marks = {}
-    settings: Marks = {}
-
-
-def without_a_node(capture: Capture) -> Capture:
-    if not capture.origin.whole_node:
-        return capture
-    return Capture(Origin("files"), tuple(seen for seen in capture if seen.key.startswith(INPUT_PREFIX)))
 
 
 def sort_into(
