@@ -23,11 +23,11 @@ def _conditions(node: Node, bridges: list[PciDevice]) -> Iterator[Condition]:
     remedy = {
         True: tr("A virtual machine needs ACS."),
         False: "",
-        None: why_unread(node, "host") or tr("neither the CPU's flags nor the firmware tell"),
+        None: why_unread(node, "host") or tr("neither the CPU's flags nor the firmware show it"),
     }
     yield Condition(tr("This is bare metal"), None if in_vm is None else not in_vm, remedy[in_vm])
     lent, unread = isolating_devices(node), why_unread(node, "pci", "pcie")
-    remedy_lent = tr("ACS keeps {names} apart from the host.", names=series(device.address for device in lent))
+    remedy_lent = tr("ACS isolates {names} from the host.", names=series(device.address for device in lent))
     yield Condition(
         tr("No device uses vfio or virtual functions"),
         False if lent else None if unread else True,
@@ -55,7 +55,7 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         ),
         undo_note=tr("`nodetriage fix --undo` undoes it."),
         lasts=False,
-        after_reboot=tr("Does not last: disable ACS in the firmware settings for that."),
+        after_reboot=tr("The change is lost at a reboot. To keep it, disable ACS in the firmware settings."),
         jobs=tuple(jobs),
         verify=("pcie.acs", "pcie.errors"),
         if_still_broken=tr("The firmware may lock the setting: disable ACS there."),

@@ -25,7 +25,7 @@ _TO_THE_VENDOR = translatable(
 _RESUME = translatable("When the fault is gone, return the node to service with `nodetriage fix --only resume`.")
 _REBOOT = translatable("Reboot it with `systemctl reboot`.")
 _POWER_CYCLE = translatable(
-    "Shut it down, and power-cycle it from the BMC: a warm reboot may hang, or not bring a device back."
+    "Shut it down, and power-cycle it from the BMC: a warm reboot may hang, or may not bring a device back."
 )
 
 
@@ -44,14 +44,14 @@ def _restarted(node: Node, findings: Sequence[Finding]) -> tuple[Condition, ...]
     same_boot = [each for finding in findings for each in failed_attempts(finding, node) if each.this_boot]
     if not same_boot or node.capture.origin.label != "live":
         return ()
-    remedy = tr("It has been up since the fix {fix} of {at}.", fix=same_boot[-1].fix, at=same_boot[-1].at)
+    remedy = tr("The node has not restarted since the fix {fix} of {at}.", fix=same_boot[-1].fix, at=same_boot[-1].at)
     return (Condition(tr("The node has restarted"), False, remedy),)
 
 
 def _restart(guide: str, node: Node, findings: Sequence[Finding]) -> Plan:
     cold = guide == "power-cycle" or any(finding.owner == "node-hardware" for finding in findings)
     return Plan(
-        why=tr("No command can mend this while the node is up."),
+        why=tr("No command can fix this while the node is up."),
         by_hand=(
             tr(_DRAIN),
             tr(_SAVE),
@@ -89,7 +89,7 @@ def _reseat(node: Node, findings: Sequence[Finding]) -> Plan:
 def _rma(node: Node, findings: Sequence[Finding]) -> Plan:
     makers = [each.vendor for each in accelerators(node)] or VENDORS
     return Plan(
-        why=tr("A fault that outlasts a power cycle, or returns on the same part, calls for a replacement."),
+        why=tr("If a fault stays after a power cycle, or returns on the same part, the part must be replaced."),
         by_hand=(
             tr(_DRAIN),
             tr("Write the ticket with `nodetriage ticket -o ticket.zip`. It holds the evidence."),

@@ -45,7 +45,7 @@ def restart(node: Node) -> Plan:
             here=here.label if here else tr("this node"),
         ),
         undo_note=tr("There is nothing to undo."),
-        after_reboot=tr("Lasts."),
+        after_reboot=tr("The change stays."),
         cures_symptoms=False,  # a Pending pod may also wait for something else
         verify=("ascend.plugin", "ascend.allocatable"),
         if_still_broken=tr(_READ_THE_LOG),
@@ -79,7 +79,9 @@ def _conditions(node: Node, pods: list[Workload]) -> tuple[Condition, ...]:
     return (
         Condition(one_pod, True),
         Condition(
-            tr("A DaemonSet will replace that pod"), owned, "" if owned else tr("Deleted, it might not come back.")
+            tr("A DaemonSet will replace that pod"),
+            owned,
+            "" if owned else tr("If that pod is deleted, it might not come back."),
         ),
         Condition(
             tr("The vNPUs of every chip are known"), counted or None, "" if counted else tr("Run the fix on the host.")

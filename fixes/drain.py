@@ -5,7 +5,7 @@ from nodetriage.diagnose.report import Report
 from nodetriage.fixes import drain_mark, scheduling
 from nodetriage.fixes.engine.plan import DRAIN, RESUME, Fix, Plan, Target
 
-_WHY = translatable("A drained node gets no new work, so that it can be mended without harm to a job.")
+_WHY = translatable("A drained node gets no new work, so that it can be repaired without harming a job.")
 
 
 def plan(report: Report) -> Plan:
@@ -19,10 +19,10 @@ def plan(report: Report) -> Plan:
         steps=steps,
         waits=(scheduling.shown(closed=True),),
         conditions=tuple(obstacles),
-        interrupts=tr("No new job or pod starts here. Those that run are not ended or evicted."),
+        interrupts=tr("No new job or pod starts here. Running ones are not ended or evicted."),
         undone_by=(RESUME, Target()),
         undo_note=tr("`nodetriage fix --only resume` lifts the drain once the node passes its check."),
-        after_reboot=tr("Lasts: the scheduler keeps it."),
+        after_reboot=tr("The drain stays, because the scheduler stores it."),
         achieves=tr("The node is drained. Jobs that were running go on until they end."),
     )
 

@@ -60,7 +60,7 @@ def _conditions(node: Node, unit: Unit | None) -> Iterator[Condition]:
             text,
             False,
             tr(
-                "It is {installed} and the driver is {driver}, so a restart is futile. {install}",
+                "Fabric manager is {installed} and the driver is {driver}, so a restart cannot help. {install}",
                 installed=installed,
                 driver=driver,
                 install=install,
@@ -90,7 +90,7 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         conditions=tuple(_conditions(node, unit)),
         undo=(Step(tr("Disable it again"), ("systemctl", "disable", FABRIC_MANAGER_UNIT)),) if enable else (),
         undo_note=tr("`nodetriage fix --undo` disables it again.") if enable else tr("There is nothing to undo."),
-        after_reboot=tr("Lasts: the unit is enabled."),
+        after_reboot=tr("The change stays, because the unit is enabled."),
         verify=("nvlink.fabric-manager",),
         if_still_broken=tr(_READ_THE_LOG),
     )
@@ -141,8 +141,8 @@ def _full_sequence(node: Node, base: Plan) -> Plan:
     return structs.replace(
         base,
         why=tr(
-            "From Hopper on, once the fabric has been up, fabric manager can only be started again after a "
-            "reset of all GPUs. A bare restart leaves NVLink multicast broken until the next reboot."
+            "From Hopper on, once the fabric has been up, fabric manager can only be started again after a reset of "
+            "all GPUs. A restart without that reset leaves NVLink multicast broken until the next reboot."
         ),
         steps=(*base.steps, *freed.steps, *sequence),
         conditions=(

@@ -165,12 +165,12 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         + (" " + tr("Paused and then restored: {stopped}.", stopped=series(stopped)) if stopped else "")
         + guest_warning(node),
         undo_note=tr("A reset cannot be undone. MIG instances and locked clocks must be set up again."),
-        after_reboot=tr("Nothing needs to last, but a fault that comes from the driver's first load can return."),
+        after_reboot=tr("There is no setting to keep. A fault that comes from the driver's first load can return."),
         jobs=tuple(freed.jobs),
         verify=VERIFY,
         settling=SETTLING,
         settle_seconds=90,
-        if_still_broken=tr("Run `nodetriage check`, which tells what to do about the fault that is there now."),
+        if_still_broken=tr("Run `nodetriage check`, which says what to do about the fault that is there now."),
     )
 
 

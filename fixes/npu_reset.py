@@ -28,7 +28,7 @@ _OBSTACLES = {
 }
 _HINTS = {
     "user aborts": translatable(
-        "npu-smi wanted to reset more chips than were checked, and was told no. Reboot the node instead."
+        "npu-smi wanted to reset more chips than were checked, so nodetriage refused. Reboot the node instead."
     ),
     "does not support": translatable("This product cannot be reset in-band. Reboot the node instead."),
     "failed to reset": translatable("Power-cycle the node."),
@@ -70,21 +70,25 @@ def _scope(node: Node, targets: Sequence[Npu]) -> _Scope:
         return _by_card(node, targets)
     if families == {"A2"} and all(chip.hccs_peers == [] for chip in node.npus):
         return _Scope(
-            list(targets), [_reset(chip, [chip], _ALONE) for chip in targets], tr("Without HCCS, each goes alone.")
+            list(targets),
+            [_reset(chip, [chip], _ALONE) for chip in targets],
+            tr("Without HCCS, each chip is reset by itself."),
         )
     if families == {"A3"}:
         reason = tr("On an A3, npu-smi resets every chip of the node.")
     elif families == {"A2"} and any(chip.hccs_peers for chip in node.npus):
-        reason = tr("With HCCS on, a reset can hit every chip of the node, even one outside the ring.")
+        reason = tr("With HCCS on, a reset can affect every chip of the node, even one outside the ring.")
     else:
-        reason = tr("How far it spreads here is not known, so every chip of the node counts as hit.")
+        reason = tr(
+            "It is not known which other chips a reset affects here, so every chip of the node counts as affected."
+        )
     # One command only: a second could reset the whole board again.
     return _Scope(list(node.npus), [_reset(targets[0], node.npus, _SPREADING)], reason, whole_node=True)
 
 
 def _by_card(node: Node, targets: Sequence[Npu]) -> _Scope:
     cards = {chip.card for chip in targets}
-    steps, reason = [], tr("No chip on another card is hit.")
+    steps, reason = [], tr("No chip on another card is affected.")
     for chip in targets:
         card = chips_on_card(node, chip.card)
         if chip.family == "310P" and (len(card) > 1 or chip.chip):
@@ -116,7 +120,7 @@ def _not_split(node: Node, chips: Sequence[Npu]) -> Condition:
 
 def _all_in_view(node: Node) -> Iterator[Condition]:
     """A chip that npu-smi does not list is hit all the same, and cannot be checked."""
-    text, listed = tr("npu-smi lists every chip that can be hit"), {chip.bus_id for chip in node.npus}
+    text, listed = tr("npu-smi lists every chip that can be affected"), {chip.bus_id for chip in node.npus}
     on_bus = [address for address, device in node.pci.items() if device.is_npu]
     if unread := why_unread(node, "pci"):
         yield Condition(text, None, unread)
@@ -167,12 +171,14 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         + (" " + tr("Containers that have one of them: {containers}.", containers=series(use.containers)))
         * bool(use.containers),
         undo_note=tr("A reset cannot be undone."),
-        after_reboot=tr("Nothing needs to last."),
+        after_reboot=tr("There is no setting to keep."),
         jobs=tuple(use.jobs),
         verify=VERIFY,
         settling=(*(finding.code for finding in findings), *_PORTS_COMING_UP),
         settle_seconds=_SETTLE_SECONDS,
-        if_still_broken=tr("Another chip is named, which the reset may not have reached. Run the fix again."),
+        if_still_broken=tr(
+            "The fault now names another chip, which the reset may not have reached. Run the fix again."
+        ),
         may_miss=tuple(chip.label for chip in targets[1:] if scope.whole_node and chip.family != "A3"),
     )
 

@@ -54,7 +54,7 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         interrupts=tr("Nothing. Running jobs use it only after they restart."),
         undo=tuple(undo),
         undo_note=tr("`nodetriage fix --undo` undoes it."),
-        after_reboot=tr("Lasts."),
+        after_reboot=tr("The change stays."),
         verify=("rdma.gpudirect",),
         if_still_broken=tr(
             "Read `dmesg | grep peermem`. With the open kernel module on Linux 5.12 or later, DMA-BUF replaces it."

@@ -32,9 +32,9 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         ),
         undo=tuple(undo),
         undo_note=tr("`nodetriage fix --undo` undoes it."),
-        after_reboot=tr("Lasts, unless the daemon's unit passes --no-persistence-mode, as Ubuntu's does.")
+        after_reboot=tr("The change stays, unless the daemon's unit passes --no-persistence-mode, as Ubuntu's does.")
         if usable
-        else tr("Does not last: install nvidia-persistenced for that."),
+        else tr("The change is lost at a reboot. To keep it, install nvidia-persistenced."),
         verify=("gpu.persistence",),
         if_still_broken=tr("Read `journalctl -u nvidia-persistenced`."),
     )

@@ -13,10 +13,10 @@ _WHY = translatable("This returns the node to service.")
 
 
 def _is_ours(scheduler: Scheduler) -> Condition:
-    text = tr("The drain in {scheduler} is nodetriage's own", scheduler=scheduler.name)
+    text = tr("The drain in {scheduler} was set by nodetriage", scheduler=scheduler.name)
     if scheduler.held:
         return Condition(
-            text, False, tr("The node is {held}, which only its administrator should end.", held=scheduler.held)
+            text, False, tr("The node is {held}. Only its administrator should change that state.", held=scheduler.held)
         )
     if drain_mark.probes_owed(scheduler.reason) is not None:
         return Condition(text, True)
@@ -36,7 +36,7 @@ def _passes(report: Report, owed: Sequence[str]) -> Iterator[Condition]:
         yield Condition(
             text,
             False,
-            tr("This fault is still there: {title}. Mend it, or silence it in a profile.", title=faults[0].title),
+            tr("This fault is still there: {title}. Fix it, or silence it in a profile.", title=faults[0].title),
         )
     elif unread or report.verdict == "unknown" or report.may_need_a_drain:
         yield Condition(
@@ -71,7 +71,7 @@ def plan(report: Report) -> Plan:
         interrupts=tr("Nothing. Jobs can start here at once."),
         undone_by=(DRAIN, Target()),
         undo_note=tr("`nodetriage fix --only drain` drains it again."),
-        after_reboot=tr("Lasts: the scheduler keeps it."),
+        after_reboot=tr("The drain stays, because the scheduler stores it."),
         achieves=tr("The node is back in service."),
     )
 

@@ -84,7 +84,7 @@ def schedulers(node: Node) -> tuple[list[Scheduler], list[Condition]]:
             name=odd[0].name,
             node=odd[0].node,
         )
-        return [], [*obstacles, Condition(tr("The node's name is plain"), False, remedy)]
+        return [], [*obstacles, Condition(tr("The node's name has no special characters"), False, remedy)]
     return known, obstacles
 
 

@@ -53,7 +53,7 @@ def plan(node: Node, findings: Sequence[Finding]) -> Plan:
         undo=(Step(tr("Set them back"), ("sysctl", "-w", *undo)), forget),
         danger=tr("This can cut an ssh session that runs over one of these rails.") * changes_arp,
         undo_note=tr("`nodetriage fix --undo` undoes it."),
-        after_reboot=tr("Lasts, through {sysctl_file}.", sysctl_file=SYSCTL_FILE),
+        after_reboot=tr("The change stays, because it is saved in {sysctl_file}.", sysctl_file=SYSCTL_FILE),
         verify=("rdma.sysctl",),
         if_still_broken=tr("Something sets them back: look in NetworkManager, systemd-networkd or a tuning daemon."),
     )

@@ -140,7 +140,7 @@ def plan(
         undo_note=tr(
             "`nodetriage fix --only {undo}` undoes it, with the same checks. Its npu-smi command is:", undo=undo
         ),
-        after_reboot=tr("Lasts while `npu-smi info -t vnpu-cfg-recover` is enabled, as it is by default."),
+        after_reboot=tr("The change stays while `npu-smi info -t vnpu-cfg-recover` is enabled, as it is by default."),
         verify=restart.verify,
         if_still_broken=tr("`nodetriage check` shows the vNPUs that exist now, and what Kubernetes advertises."),
         achieves=tr("{sentence}.", sentence=result),

@@ -130,7 +130,7 @@ def plan(node: Node, target: Target) -> Plan:
         creating=True,
         why=tr(_WHY),
         conditions=(_room(table, template), *_whole_chips_idle(node, chip)),
-        interrupts="" if table.vnpus else tr("{chip} can no longer be used whole.", chip=chip.label),
+        interrupts="" if table.vnpus else tr("{chip} can no longer be used as a whole chip.", chip=chip.label),
     )
 
 

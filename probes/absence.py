@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nodetriage.base.language import tr
+from nodetriage.base.language import of_the_interface, tr
 from nodetriage.base.retold import retold
 from nodetriage.diagnose.probe import Skipped, Unreadable
 from nodetriage.facts.node import Node
@@ -12,8 +12,8 @@ from nodetriage.parse.evidence import reading
 
 def not_here(node: Node, hardware: str, command: str) -> Skipped:
     if node.whole:
-        return Skipped(tr("no {hardware} was found", hardware=tr(hardware)))
-    return Skipped(tr("no {command} was given", command=tr(command)))
+        return Skipped(tr("no {hardware} was found", hardware=of_the_interface(hardware)))
+    return Skipped(tr("no {command} was given", command=of_the_interface(command)))
 
 
 def without_gpu_data(node: Node, command: str) -> Iterator[Skipped | Unreadable]:

@@ -52,5 +52,5 @@ def unjudged(node: Node, counters: Sequence[Counter], what: str, faulty: Sequenc
         if node.now is None or growth(counter, node.earlier_samples, node.now, node.profile.window) is None
     ]
     if open_:
-        title = tr("{errors} have been counted, but their growth is not known yet", errors=tr(what))
+        title = tr("{errors} have been counted, but it is not known yet whether the count is growing", errors=tr(what))
         yield UNJUDGED.finding(what, title, [counter.quote for counter in open_[:4]])

@@ -173,7 +173,9 @@ def _causes_of_a_like_error(text: str) -> tuple[Cause, ...]:
     known = tr(row.title).format_map(defaultdict(lambda: "..."))
     first = next(iter(row.ranked_causes), Cause(""))
     cure = row.cure or first.cure or error_code(row.code).advice
-    return (Cause(tr("a known error in other words: {known}", known=known), check=first.check, cure=cure),)
+    return (
+        Cause(tr("probably a known error, worded differently: {known}", known=known), check=first.check, cure=cure),
+    )
 
 
 def leftover(name: str, found: list[Sighting], node: Node, *, ended: bool) -> Iterator[Result]:

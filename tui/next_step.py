@@ -6,10 +6,10 @@ from nodetriage.fixes.engine.ladder import setback
 from nodetriage.fixes.engine.plan import DRAIN, Proposal
 
 _STRONGER = {
-    "reboot": translatable("{tried} did not cure it. Reboot the node: press f for the steps."),
-    "power-cycle": translatable("{tried} did not cure it. Power-cycle the node: press f for the steps."),
-    "reseat": translatable("{tried} did not cure it. Have the cable reseated: press f for the steps."),
-    "rma": translatable("{tried} did not cure it. Have the part replaced: press T for its ticket, or f for the steps."),
+    "reboot": translatable("{tried} did not fix it. Reboot the node: press f for the steps."),
+    "power-cycle": translatable("{tried} did not fix it. Power-cycle the node: press f for the steps."),
+    "reseat": translatable("{tried} did not fix it. Have the cable reseated: press f for the steps."),
+    "rma": translatable("{tried} did not fix it. Have the part replaced: press T for its ticket, or f for the steps."),
 }
 
 

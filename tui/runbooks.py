@@ -54,7 +54,7 @@ _NCCL = Step(
 )
 _TRAIN = Step(
     translatable("Test a short training run"),
-    translatable("It shows that the ranks meet and add up right. It can run your own command."),
+    translatable("It shows that the ranks connect and get correct sums. It can run your own command."),
     "nodetriage bench train",
     task="load-train",
 )
@@ -165,7 +165,7 @@ RUNBOOKS = (
             _of_job(
                 translatable("Check its other values"),
                 translatable(
-                    "NCCL ignores a misspelt name, and a switch left from debugging can turn off the fast path."
+                    "NCCL ignores a misspelt name, and a setting left over from debugging can turn off the fast path."
                 ),
                 "values",
                 "names",
@@ -313,7 +313,7 @@ RUNBOOKS = (
                 "cluster_config",
             ),
             Step(
-                translatable("Check and mend a file"),
+                translatable("Check and correct a file"),
                 translatable("A file copied from the manual has comments and placeholders, which atc refuses."),
                 "nodetriage ascend cluster-config FILE.json",
                 task="config-check",

@@ -31,7 +31,9 @@ def plain_names(names: Iterable[str]) -> Iterator[Condition]:
         shlex.quote(name) for name in names if not _PLAIN_INTERFACE.fullmatch(name) or name in ("all", "default")
     ]:
         yield Condition(
-            tr("Interface names are plain"), False, tr("A tool could misread {odd}; mend it by hand.", odd=series(odd))
+            tr("Interface names have no special characters"),
+            False,
+            tr("A tool could misread {odd}; fix it by hand.", odd=series(odd)),
         )
 
 

@@ -33,7 +33,7 @@ from nodetriage.fixes.engine.wording import Wording
 _POLL_SECONDS = 2
 _POLLS_AFTER_ENDING_JOBS = 30
 _CHECK_AGAIN = translatable(
-    "Whether the fix worked is not known yet. Run `nodetriage check`, and mend what it cannot read."
+    "Whether the fix worked is not known yet. Run `nodetriage check`, and fix whatever stops it from reading the node."
 )
 _OTHERWISE = translatable(
     "Run `nodetriage check`. If the fault stays, `nodetriage ticket -o ticket.zip` writes a ticket."

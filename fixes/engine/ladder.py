@@ -72,7 +72,7 @@ def _moved_on(finding: Finding, node: Node) -> Finding:
     following = next(iter(rungs[rungs.index(ordered[-1]) + 1 :]), None)
     own_advice = failed[-1].next_step if len(rungs) == 1 else ""
     action = tr(_NEXT[following]) if following else own_advice or tr(_AT_THE_END)
-    history = tr("These were tried and did not cure it: {ordered}.", ordered=", ".join(ordered))
+    history = tr("These were tried and did not fix it: {ordered}.", ordered=", ".join(ordered))
     return structs.replace(finding, fix=following, tried=ordered, advice=one_line(f"{action} {history}", 2000))
 
 

@@ -226,7 +226,9 @@ class Request(Struct, frozen=True):
         def unaimed(*_: object) -> Plan:
             return Plan(
                 why=tr(title),
-                conditions=(Condition(tr("The target is named"), False, tr("Run `{command}`.", command=command)),),
+                conditions=(
+                    Condition(tr("The device to fix is specified"), False, tr("Run `{command}`.", command=command)),
+                ),
             )
 
         return Fix(name, title, unaimed, needs, request=self)

@@ -46,7 +46,7 @@ def gpu_id(gpu: Gpu) -> str:
 
 def stop_unit(unit: str) -> Step:
     name = unit.removesuffix(".service")
-    no_start = tr("Read why it does not start in `journalctl -u {name}`, and mend that.", name=name)
+    no_start = tr("Read why it does not start in `journalctl -u {name}`, and fix that.", name=name)
     no_stop = tr(
         "Read why it does not stop in `systemctl status {name}`. Stop it yourself, and run the fix again.", name=name
     )
@@ -164,7 +164,7 @@ def _blockers(node: Node, holders: list[Holder], stopped: list[str]) -> Iterator
     ]
     found += [
         tr(
-            "{holder} is {monitor} outside a unit that we know: stop it yourself",
+            "{holder} is {monitor} outside any systemd unit that nodetriage knows: stop it yourself",
             holder=holder,
             monitor=tr(_MONITOR_PROCESSES[holder.name]),
         )

@@ -22,11 +22,11 @@ _POLL_SECONDS = 0.1
 _READING_SECONDS = 2
 _REMINDER_SECONDS = 15
 _SIGNALS: tuple[tuple[Literal["TERM", "KILL"], float], ...] = (("TERM", 15), ("KILL", 10))
-_AFTER_A_STEP = translatable("Mend what the error of that step names, and run the fix again.")
+_AFTER_A_STEP = translatable("Fix the problem that the step's error describes, and run the fix again.")
 _AFTER_A_CLEANUP = translatable("Then run `nodetriage fix --only finish-cleanup` to restore what the fix had stopped.")
-_AFTER_A_RESTORE = translatable("Mend what the error of that step names.")
+_AFTER_A_RESTORE = translatable("Fix the problem that the step's error describes.")
 _WHILE_IT_RUNS = translatable(
-    "Reboot the node. Should the command end after all, `nodetriage fix` finishes the cleanup."
+    "Reboot the node. If the command does end before that, `nodetriage fix` finishes the cleanup."
 )
 
 
@@ -150,10 +150,10 @@ class StepRunner:
     def _give_up(self, wait: Wait, waited: float, missing: str, node: Node) -> None:
         self.remedy_failed = not self._interrupted.is_set()
         if self.remedy_failed:
-            sentence = translatable("The wait until {until} gave up after {waited:.0f} s: {missing}.")
+            sentence = translatable("Gave up after {waited:.0f} s of waiting until {until}: {missing}.")
             self.next_step = wait.advice
         else:
-            sentence = translatable("The wait until {until} was interrupted after {waited:.0f} s: {missing}.")
+            sentence = translatable("Interrupted after {waited:.0f} s of waiting until {until}: {missing}.")
             self.advise(lambda: tr("Run `nodetriage check` in a while."))
 
         def word() -> str:

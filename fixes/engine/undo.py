@@ -82,18 +82,18 @@ def _plan(
         base = guard(node, steps)
     elif reversal.disruptive:
         base = Plan(
-            why="", disruptive=True, interrupts=tr("As much as the fix itself."), conditions=tuple(drained(node))
+            why="", disruptive=True, interrupts=tr("The same as the original fix."), conditions=tuple(drained(node))
         )
     else:
         base = Plan(why="")
     return structs.replace(
         base,
-        why=tr("This puts back what the fix changed. The fault that it cured may return."),
+        why=tr("This reverses what the fix changed. The original fault may return."),
         steps=steps,
         conditions=(*on_the_host(node), *base.conditions),
         waits=(Wait(tr("the node shows the change"), partial(_not_shown, steps), _SHOWN_WITHIN_SECONDS),),
-        undo_note=tr("Run the fix again to take this back."),
-        if_still_broken=tr("Run `nodetriage check` to see how the node stands now."),
+        undo_note=tr("To reverse this undo, run the fix again."),
+        if_still_broken=tr("Run `nodetriage check` to see the node's state now."),
         achieves=tr("The fix is undone."),
     )
 

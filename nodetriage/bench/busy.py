@@ -14,7 +14,7 @@ def work_on(node: Node, own_slurm_job: str | None = None) -> Iterator[str]:
     if holders:
         yield tr("its accelerators are held by {holders}", holders=series(holders, 3))
     elif busy := [each.label for each in accelerators(node) if each.busy]:
-        yield tr("{busy} at work", busy=series(busy))
+        yield tr("{busy} in use", busy=series(busy))
     if jobs := [job for job in node.host.schedulers.slurm_jobs if job != own_slurm_job]:
         yield tr("Slurm runs job {jobs} there", jobs=series(jobs, 3))
     # Without root the holders are hidden, but the driver still tells whether a GPU works.

@@ -44,7 +44,7 @@ def sizes(request: Request) -> list[str]:
 def plan(node: Node, request: Request, suite: Suite) -> Plan:
     hosts, test = request.hosts, request.test
     if request.bisect and len(hosts) < _FEWEST_TO_BISECT:
-        raise UsageError(tr("--bisect needs three hosts or more: of two, either could be the bad one"))
+        raise UsageError(tr("--bisect needs three hosts or more: with only two, either could be the bad one"))
     record = Record(test, hosts=hosts, ranks=suite.per_host * max(1, len(hosts)))
 
     def once(_so_far: Callable[[], Load]) -> Iterator[Stage]:

@@ -224,7 +224,7 @@ def plan(node: Node, request: Request, peer: Node | None = None, address: str | 
     notes += [tr("Where no cores are named, it is not known which are near the card")] * (
         not all(e.cores for e in ends)
     )
-    notes += [tr("{host} was not read, and is taken to be built like this node", host=host)] * bool(host and not peer)
+    notes += [tr("{host} was not read, and is assumed to be built like this node", host=host)] * bool(host and not peer)
     commands = _Commands(request, node, address or (host or "127.0.0.1").rpartition("@")[2])
     tested = count(len(rates), "rail")
     if request.serve:

@@ -94,7 +94,7 @@ class LiveTest:
                 raise UsageError(problem)
             return
         for name in (name for name in plan.programs if not find_command(name)):
-            advice = tr(_PACKAGES.get(name, "")) or tr("Give its whole path")
+            advice = tr(_PACKAGES.get(name, "")) or tr("Give its full path")
             raise UsageError(tr("{name} was not found. {advice}.", name=name, advice=advice))
 
     def obstacles(self) -> list[str]:
@@ -145,7 +145,9 @@ def carry_out(plan: Plan, run: Callable[[Stage], list[Observation]], stop: threa
     gaps = [translatable("the load test was stopped before its end")] * stop.is_set()
     if all(purpose.role == "server" for purpose in record.purposes):
         unserved = sum(seen.status is not Status.OK for seen in outputs)
-        gap = translatable("{unserved} of {total} servers were not used to their end")  # stored, so in English
+        gap = translatable(
+            "The other node did not finish its test on {unserved} of {total} servers"
+        )  # stored, so in English
         gaps += [gap.format(unserved=unserved, total=len(outputs))] * bool(unserved)
     return [_saved(structs.replace(record, gaps=[*gaps, *record.gaps])), *outputs]
 

@@ -160,7 +160,11 @@ def _load(open_member: Callable[[str], IO[bytes]], name: str) -> Capture:
         total += len(content)
         if len(content) > MAX_FILE_BYTES or total > MAX_TOTAL_BYTES:
             raise UsageError(
-                tr("{name}: {member} passes the limit of 64 MB a file and 1 GB a recording", name=name, member=member)
+                tr(
+                    "{name}: {member} exceeds the limit of 64 MB per file or 1 GB per recording",
+                    name=name,
+                    member=member,
+                )
             )
         return content
 

@@ -31,7 +31,7 @@ def _addresses(_context: click.Context, _option: click.Parameter, values: tuple[
 @ascend.command("cluster-config")
 @inputs_argument
 @output_option("The file to write; standard output without it.", required=False)
-@click.option("--soc-version", metavar="NAME", help="The chip, such as Ascend910B3, where the inputs do not tell it.")
+@click.option("--soc-version", metavar="NAME", help="The chip, such as Ascend910B3, where the inputs do not show it.")
 @click.option(
     "--address", "addresses", multiple=True, callback=_addresses, metavar="IP", help="Each node's host address."
 )
@@ -49,7 +49,7 @@ def write_cluster_config(
     """Write the file for atc's --cluster_config.
 
     Without INPUT it describes this node. Each INPUT is a recording, or saved `npu-smi info` of one node or
-    several. An INPUT that is a cluster config itself is mended into plain JSON instead.
+    several. An INPUT that is a cluster config itself is corrected and turned into plain JSON instead.
 
     Exits as check would on the result.
     """

@@ -18,7 +18,9 @@ from nodetriage.inputs.hosts import chosen
 Fields = dict[str, Any]
 _DEFAULT = Request("rdma")
 _ssh_config = click.option(
-    "--ssh-config", type=click.Path(exists=True, dir_okay=False, resolve_path=True), help="In place of ~/.ssh/config."
+    "--ssh-config",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="The ssh config to use in place of ~/.ssh/config.",
 )
 
 
@@ -34,8 +36,12 @@ def _number(name: str, most: int, description: str, least: int = 1) -> Callable[
 
 
 def _host_options(command: F) -> F:
-    nodes = click.option("-w", "--nodes", multiple=True, metavar="HOSTS", help="Such as node[01-04]; else this node.")
-    hostfile = click.option("-f", "--hostfile", type=click.Path(path_type=Path), help="A host on each line.")
+    nodes = click.option(
+        "-w", "--nodes", multiple=True, metavar="HOSTS", help="The hosts, such as node[01-04]. By default this node."
+    )
+    hostfile = click.option(
+        "-f", "--hostfile", type=click.Path(path_type=Path), help="A file with a host on each line."
+    )
     return nodes(hostfile(_ssh_config(command)))
 
 
@@ -55,8 +61,8 @@ def bench() -> None:
 @_ssh_config
 @click.option("--rail", multiple=True, callback=comma_separated, metavar="DEVICE", help="Test only these rails.")
 @click.option("--path", type=click.Choice(["same-switch", "cross-switch"]), help="Which latency to expect.")
-@_number("seconds", 3600, "Of each wave.", least=2)
-@_number("queue-pairs", 1024, "By default 8 for each member of a bond, and else 1.")
+@_number("seconds", 3600, "How long each wave of tests runs.", least=2)
+@_number("queue-pairs", 1024, "The number of queue pairs. By default 8 for each member of a bond, and otherwise 1.")
 @_number("gid", 255, "The GID index. By default each rail's RoCE v2 address.", least=0)
 @_number("port", 65000, "The first of perftest's TCP ports, in place of 18500.", least=1024)
 @load_test
@@ -74,14 +80,14 @@ def _launch_options(command: F) -> F:
     launchers = click.Choice(["mpirun", "srun"])
     launcher = click.option("--launcher", type=launchers, default=_DEFAULT.launcher, show_default=True)
     mpi = click.option(
-        "--mpi", metavar="TYPE", help="srun's MPI plug-in; else the site's choice, or pmix if srun has it."
+        "--mpi", metavar="TYPE", help="srun's MPI plug-in. By default the site's choice, or pmix if srun has it."
     )
     return _host_options(bisect(launcher(mpi(command))))
 
 
 def _container_options(command: F) -> F:
     name = click.option("--container", metavar="NAME", help="Run in this container, which runs on every host.")
-    engine = click.option("--engine", type=click.Choice(ENGINES), help="Of the container; docker by default.")
+    engine = click.option("--engine", type=click.Choice(ENGINES), help="The container engine. By default docker.")
     return name(engine(command))
 
 
@@ -103,11 +109,21 @@ def _collective(test: str, hosts: tuple[str, ...], fields: Fields) -> Fields:
 @bench.command()
 @inputs_argument
 @_launch_options
-@click.option("--program", default=PROGRAM, show_default=True, metavar="PATH", help="Of nccl-tests.")
-@click.option("--gpus", "per_host", type=click.IntRange(1, 256), metavar="N", help="On each host; else as here.")
-@click.option("--largest", default=_DEFAULT.largest, show_default=True, metavar="SIZE", help="Of the messages.")
+@click.option("--program", default=PROGRAM, show_default=True, metavar="PATH", help="The program of nccl-tests.")
+@click.option(
+    "--gpus",
+    "per_host",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="The number of GPUs on each host. By default as many as on this node.",
+)
+@click.option(
+    "--largest", default=_DEFAULT.largest, show_default=True, metavar="SIZE", help="The size of the largest message."
+)
 @_container_options
-@click.option("--container-ssh-port", type=click.IntRange(1, 65535), metavar="N", help="Of the containers' sshd.")
+@click.option(
+    "--container-ssh-port", type=click.IntRange(1, 65535), metavar="N", help="The port of the containers' sshd."
+)
 @load_test
 def nccl(nodes: tuple[str, ...], hostfile: Path | None, **fields: Any) -> Fields:
     """Measure bus bandwidth with nccl-tests, using the settings of `nodetriage env`."""
@@ -117,9 +133,21 @@ def nccl(nodes: tuple[str, ...], hostfile: Path | None, **fields: Any) -> Fields
 @bench.command()
 @inputs_argument
 @_launch_options
-@click.option("--program", metavar="PATH", help="Of hccl_test; else all_reduce_test on the PATH or in CANN's folder.")
-@click.option("--npus", "per_host", type=click.IntRange(1, 256), metavar="N", help="Chips on each host; else as here.")
-@click.option("--largest", default=_DEFAULT.largest, show_default=True, metavar="SIZE", help="Of the messages.")
+@click.option(
+    "--program",
+    metavar="PATH",
+    help="The program of hccl_test. By default all_reduce_test, on the PATH or in CANN's folder.",
+)
+@click.option(
+    "--npus",
+    "per_host",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="The number of chips on each host. By default as many as on this node.",
+)
+@click.option(
+    "--largest", default=_DEFAULT.largest, show_default=True, metavar="SIZE", help="The size of the largest message."
+)
 @load_test
 def hccl(nodes: tuple[str, ...], hostfile: Path | None, **fields: Any) -> Fields:
     """Measure the bus bandwidth of Ascend chips with hccl_test, using the settings of `nodetriage env`."""
@@ -147,11 +175,23 @@ class _TakesCommand(click.Command):
 @bench.command(cls=_TakesCommand)
 @inputs_argument
 @_host_options
-@click.option("--python", default=_DEFAULT.python, show_default=True, metavar="PATH", help="The one with PyTorch.")
-@click.option("--backend", type=click.Choice(["nccl", "hccl", "gloo"]), help="By default, that of the accelerators.")
-@click.option("--ranks", "per_host", type=click.IntRange(1, 256), metavar="N", help="On each host; else one a device.")
-@_number("steps", 10**7, "Of training.")
-@_number("port", 65535, "Of the rendezvous, in place of 29517.", least=1024)
+@click.option(
+    "--python", default=_DEFAULT.python, show_default=True, metavar="PATH", help="The Python that has PyTorch."
+)
+@click.option(
+    "--backend",
+    type=click.Choice(["nccl", "hccl", "gloo"]),
+    help="PyTorch's backend. By default the one for the accelerators.",
+)
+@click.option(
+    "--ranks",
+    "per_host",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="The number of ranks on each host. By default one for each device.",
+)
+@_number("steps", 10**7, "The number of training steps.")
+@_number("port", 65535, "The port of the rendezvous, in place of 29517.", least=1024)
 @_container_options
 @load_test
 def train(nodes: tuple[str, ...], hostfile: Path | None, **fields: Any) -> Fields:
@@ -164,7 +204,7 @@ def train(nodes: tuple[str, ...], hostfile: Path | None, **fields: Any) -> Field
 
 @bench.command()
 @inputs_argument
-@_number("level", 4, "As in `dcgmi diag -r`.")
+@_number("level", 4, "The level, as in `dcgmi diag -r`.")
 @load_test
 def dcgm(level: int) -> Fields:
     """Run `dcgmi diag` on this node, and read its results."""

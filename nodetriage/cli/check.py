@@ -108,7 +108,7 @@ def show(text: str) -> None:
 @inputs_argument
 @format_option(FORMATS)
 @verbose_option
-@output_option("Write the report to this file, whole or not at all, and print nothing.", required=False)
+@output_option("Write the report to this file, completely or not at all, and print nothing.", required=False)
 @click.option(
     "--only",
     multiple=True,

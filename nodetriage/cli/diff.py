@@ -35,7 +35,7 @@ def _one_node(name: str) -> Report:
 def diff(a: str, b: str, form: str) -> int:
     """Show what differs between a good node and a bad one, or before and after.
 
-    Of two runs' logs it compares the step time, versions, transport, settings and hosts.
+    Given the logs of two runs, it compares the step time, versions, transport, settings and hosts.
 
     A and B are recordings, files, folders or fixture:NAME. One may be - for standard input.
 

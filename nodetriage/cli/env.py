@@ -25,7 +25,9 @@ def _format(_context: click.Context, _option: click.Parameter, value: str) -> st
 @click.command(short_help="Print the NCCL or HCCL settings that fit this node.")
 @inputs_argument
 @click.option("--format", "form", default="shell", show_default=True, callback=_format, metavar="|".join(FORMATS))
-@click.option("--nccl-version", metavar="X.Y", help="The job's NCCL. Without it, the settings suit old releases too.")
+@click.option(
+    "--nccl-version", metavar="X.Y", help="The job's NCCL version. Without it, the settings suit old releases too."
+)
 @click.option("--for-hangs", is_flag=True, help="Add the settings that make the next hang diagnosable.")
 @pid_option
 @profile_options

@@ -119,7 +119,7 @@ def fix(
         raise UsageError(tr("--done needs --only with one of these guides: {guides}", guides=", ".join(guides)))
     if undo and (inputs or len(only) > 1):
         raise UsageError(
-            tr("--undo takes back one fix of this node's journal, so give it no input and at most one --only")
+            tr("--undo reverses one fix of this node's journal, so give it no input and at most one --only")
         )
     what = subject(inputs, root, deadline)
     executor = executor_for(what, profile)

@@ -80,7 +80,7 @@ def compare(inputs: tuple[str, ...], form: str, tui: bool, settings: Settings) -
 @inputs_argument
 @output_option("The file to write, in place of standard output.", required=False)
 @click.option("--master", metavar="NODE", help="The node that comes first; by default the first healthy one given.")
-@click.option("--map", "own_map", type=_FILE, help="Lines of a node set and its switch.")
+@click.option("--map", "own_map", type=_FILE, help="A file whose lines each give a node set and its switch.")
 @click.option("--topology", type=_FILE, help="Slurm's topology.conf.")
 @click.option("--slots", type=click.IntRange(1), metavar="N", help="Add slots=N to each line, for mpirun.")
 @click.option("--allow-warnings", is_flag=True, help="Keep nodes whose verdict is warning.")

@@ -27,18 +27,24 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OPTIONS = (
     click.option("-w", "--nodes", multiple=True, metavar="NODES", help="A node set or group: node[01-64], @gpu."),
     click.option("-f", "--hostfile", "files", multiple=True, type=_FILE, help="A file of hosts or node sets."),
-    click.option("-x", "--exclude", multiple=True, metavar="NODES", help="Leave these out."),
+    click.option("-x", "--exclude", multiple=True, metavar="NODES", help="Leave these hosts out."),
     click.option("-l", "--user", metavar="USER", help="Log in as this user."),
     click.option("--ssh-options", metavar="WORDS", help="Further arguments of ssh, such as '-F config'."),
     click.option("--gateways", type=_FILE, help="ClusterShell's topology.conf, in place of the installed one."),
-    click.option("--fanout", type=click.IntRange(1, 4096), metavar="N", help="Hosts at a time; clush.conf's, or 64."),
+    click.option(
+        "--fanout",
+        type=click.IntRange(1, 4096),
+        metavar="N",
+        help="How many hosts to read at a time. By default as in clush.conf, or 64.",
+    ),
     click.option("--command", default="nodetriage", metavar="WORDS", help="How nodetriage is started on a node."),
     click.option(
         "--push",
         is_flag=False,
         flag_value=_THIS_EXECUTABLE,
         metavar="[FILE]",
-        help="Lend this one-file executable, by default the running one, to nodes that lack nodetriage.",
+        help="Copy this one-file executable, by default the running one, for temporary use on nodes that lack "
+        "nodetriage.",
     ),
     click.option(
         "--deadline", type=float, callback=deadline_seconds, metavar="SECONDS", help="How long reading a node may take."
@@ -48,7 +54,7 @@ _OPTIONS = (
         type=float,
         callback=seconds,
         metavar="SECONDS",
-        help=f"How long a host may take in all; the deadline and {SECONDS_BESIDES_READING} s by default.",
+        help=f"How long a host may take in all; by default the deadline plus {SECONDS_BESIDES_READING} s.",
     ),
     click.option(
         "--save",

@@ -69,7 +69,12 @@ def _nodes(found: Located, asked: Hosts) -> dict[str, Capture]:
 @click.argument("job_id", required=False, metavar="[SLURM_JOB]")
 @click.option("--pods", "selector", metavar="SELECTOR", help="The job's pods, by their labels: job-name=train.")
 @click.option("-n", "--namespace", metavar="NAME", help="The pods' namespace; kubectl's own by default.")
-@click.option("--master-port", type=click.IntRange(1, 65535), metavar="PORT", help="Tells apart jobs on one host.")
+@click.option(
+    "--master-port",
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="The job's master port, which tells apart several jobs on one host.",
+)
 @click.option(
     "--sample",
     type=float,

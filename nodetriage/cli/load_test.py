@@ -43,7 +43,7 @@ def load_test(command: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
     """Adds the shared options to a command that turns its own into the fields of a Request."""
 
     @click.option("--dry-run", is_flag=True, help="Show the commands, and run none. With INPUT, for that node.")
-    @click.option("--force", is_flag=True, help="Load a node that is busy.")
+    @click.option("--force", is_flag=True, help="Run the test even on a busy node.")
     @click.option("--timeout", type=click.IntRange(1, 86400), metavar="SECONDS", help="How long one command may take.")
     @format_option(FORMATS)
     @verbose_option
@@ -69,7 +69,7 @@ def load_test(command: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         if inputs and not dry_run:
             raise UsageError(
                 tr(
-                    "{inputs}: only a live node can be loaded. With --dry-run, an input shows its plan",
+                    "{inputs}: a load test runs only on a live node. Add --dry-run to see the plan for an input",
                     inputs=inputs[0],
                 )
             )
@@ -108,7 +108,7 @@ def _run(test: LiveTest, live: LiveNode, profile: Profile, form: str, output: Pa
     if obstacles := test.obstacles():
         lines = [
             *(tr("Refused: {each}", each=one_line(each, 1000)) for each in obstacles),
-            tr("--force runs it all the same."),
+            tr("--force runs it anyway."),
         ]
         _say("".join(f"{line}\n" for line in lines))
         return _EXIT_REFUSED

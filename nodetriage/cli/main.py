@@ -86,9 +86,11 @@ def nodetriage(
     if watch:
         raise UsageError(tr("--watch is for the TUI on this node, so it takes no command"))
     if settings.read_only and context.invoked_subcommand == "fix":
-        raise UsageError(tr("--read-only rules out fixes; `fix --dry-run` shows them without running any"))
+        raise UsageError(tr("--read-only does not allow fixes; `fix --dry-run` shows them without running any"))
     if settings.read_only and context.invoked_subcommand == "bench":
-        raise UsageError(tr("--read-only rules out load tests; `bench TEST --dry-run` shows one without running it"))
+        raise UsageError(
+            tr("--read-only does not allow load tests; `bench TEST --dry-run` shows one without running it")
+        )
     # What was given before the command serves as its default.
     given = {name: value for name, value in context.params.items() if value}
     context.default_map = {context.invoked_subcommand: given}

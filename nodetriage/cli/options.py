@@ -92,7 +92,7 @@ def profile_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--profile",
         metavar="NAME|FILE",
         multiple=True,
-        help="What the node should have: a TOML file, or the bundled h800. Of several, the later one wins.",
+        help="What the node should have: a TOML file, or the bundled h800. If you give several, the later one wins.",
     )
     @click.option("--baseline", metavar="RECORDING", multiple=True, help="A good node's recording to compare with.")
     @click.option("--signatures", metavar="FILE", multiple=True, help="The site's own log signatures, in TOML.")

@@ -30,7 +30,9 @@ from nodetriage.engine.workbench import as_capture, examine, keep_counters
 @inputs_argument
 @output_option("The zip file to write, or - for standard output.")
 @click.option("--redact", is_flag=True, help="For sharing: keep only what is judged, and replace names and addresses.")
-@click.option("--ranks", metavar="JOB", help="Watch a job's ranks too, as `job` does: `any`, or such as slurm=42.")
+@click.option(
+    "--ranks", metavar="JOB", help="Watch a job's ranks too, as `job` does: `any`, or a job such as slurm=42."
+)
 @pid_option
 @sample_option
 @live_options

@@ -14,7 +14,7 @@ from typing import Any, cast
 import msgspec
 from msgspec import Struct
 
-from nodetriage.base.language import ENGLISH, current, tr
+from nodetriage.base.language import ENGLISH, current, of_the_interface, tr
 from nodetriage.capture.model import SOURCE_PREFIX, Capture, Origin, Status
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped
@@ -87,7 +87,7 @@ class ProbeEntry(_Entry, frozen=True, tag="probe"):
     def check(self, node: Node) -> Iterable[Result]:
         idle = self._idle(node)
         # The index holds English, and only the probe can translate a reason that it puts together from parts.
-        if idle and (current() == ENGLISH or all(tr(reason) != reason for reason in idle.skipped)):
+        if idle and (current() == ENGLISH or all(of_the_interface(reason) != reason for reason in idle.skipped)):
             return [Skipped(tr(reason)) for reason in idle.skipped]
         return cast(Probe, self.load()).check(node)
 

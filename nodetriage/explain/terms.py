@@ -137,7 +137,7 @@ def _xid(code: int) -> Entry:
             )
         )
     advice = (
-        tr("Restart the program, and look for its bug: the GPU is sound.")
+        tr("Restart the program, and look for its bug: the GPU is healthy.")
         if entry.kind == "application"
         else tr(xids.ADVICE[entry.action])
     )

@@ -81,8 +81,8 @@ def _all_templates() -> Entry:
     return Entry.of(
         tr("vNPU templates, and the resource by which a pod asks for each"),
         Means=tr(
-            "A vNPU is a fixed share of one chip. The number after vir counts its AI cores, that before c "
-            "its AI CPUs, and that before g its memory in GB."
+            "A vNPU is a fixed share of one chip. The number after vir counts its AI cores, the number before c its "
+            "AI CPUs, and the number before g its memory in GB."
         ),
         Templates=lines,
         Source=template_table().source,

@@ -40,7 +40,7 @@ class Part(Struct):
             translatable("part number {value}"): self.part_number,
             translatable("serial {value}"): self.serial,
             translatable("firmware {value}"): self.firmware,
-            "PCI {value}": self.address,
+            translatable("PCI {value}"): self.address,
             translatable("slot {value}"): self.slot,
         }
         return tr(", ").join(tr(wording, value=value) for wording, value in known.items() if value)

@@ -25,7 +25,7 @@ class Series(Struct, eq=False):
         return f"{_rounded(1 / cost)} {self.rate}" if self.rate else duration(cost)
 
     def in_words(self, cost: float) -> str:
-        return self.figure(cost) if self.rate else tr("{duration} a step", duration=self.figure(cost))
+        return self.figure(cost) if self.rate else tr("{duration} per step", duration=self.figure(cost))
 
 
 class Timer(Struct, eq=False):

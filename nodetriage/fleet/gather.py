@@ -31,7 +31,7 @@ def gather(hosts: Sequence[str], errand: Errand, folder: Path, progress: Progres
     """The file of each host. That of a host that failed says why, so that it stays unknown in a later comparison."""
     paths = {host: folder / f"{host}.zip" for host in hosts}
     if taken := next((path for path in paths.values() if path.exists() or path.is_symlink()), None):
-        raise UsageError(tr("{taken} exists already; keep each gathering in a folder of its own", taken=taken))
+        raise UsageError(tr("{taken} exists already; keep each set of recordings in a folder of its own", taken=taken))
     script = Script(errand.arguments)
 
     def ask(names: Sequence[str], command: str, doing: str, source: Path | None = None) -> dict[str, Answer]:
@@ -67,7 +67,7 @@ def _unsound(path: Path) -> str | None:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
-                return tr("its recording passes the limit of 256 MB unpacked")
+                return tr("its recording exceeds the limit of 256 MB unpacked")
         with path.open("rb") as file:
             return None if recording.load_zip(file, "what it sent") else tr("what it sent is not a recording")
     except UsageError as error:

@@ -40,7 +40,7 @@ def arrange(
     ]
     healthy = [member for member in survey.members if is_healthy(member)]
     if odd := [member.name for member in healthy if not is_host(member.name)]:
-        notes.append(tr("Left out, as these are no host names: {folded}", folded=folded(odd)))
+        notes.append(tr("Left out, as these are not host names: {folded}", folded=folded(odd)))
     healthy = [member for member in healthy if is_host(member.name)]
     first = _called(master, survey) if master else next(iter(healthy), None)
     if first is None or first not in healthy:

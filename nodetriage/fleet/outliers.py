@@ -75,13 +75,21 @@ def _fault(trait: str, value: str, usual: str) -> Fault | None:
     if trait in compare.AMOUNTS and float(value) < float(usual):
         return _of(
             compare.WEAKER,
-            tr("It has {value} {trait}, and most like nodes {usual}", value=value, trait=tr(trait), usual=usual),
+            tr(
+                "It has {value} {trait}, while most similar nodes have {usual}",
+                value=value,
+                trait=tr(trait),
+                usual=usual,
+            ),
         )
     if trait in _MUST_AGREE:
         return _of(
             _MUST_AGREE[trait],
             tr(
-                "Its {trait} is {value}, and that of most like nodes {usual}", trait=tr(trait), value=value, usual=usual
+                "Its {trait} is {value}, while most similar nodes have {usual}",
+                trait=tr(trait),
+                value=value,
+                usual=usual,
             ),
         )
     return None

@@ -85,7 +85,7 @@ class Answer:
             self.flush()
 
     def too_much(self) -> None:
-        self.problem = tr("its answer passes the limit of {size}", size=size(MAX_RECORDING_BYTES))
+        self.problem = tr("its answer exceeds the limit of {size}", size=size(MAX_RECORDING_BYTES))
         self._pending.clear()
 
     def flush(self) -> None:
@@ -109,7 +109,7 @@ class Answer:
         if self.ssh_code == _SSH_FAILED and self.exit_code != 0:
             return tr("unreachable: {said}", said=said)
         if self.exit_code == NOT_FOUND:
-            return tr("nodetriage was not found there; give its place with --command, or use --push")
+            return tr("nodetriage was not found there; give its path with --command, or use --push")
         if self.exit_code is None:
             return tr("nodetriage was not started: {said}", said=said)
         if self.exit_code:

@@ -42,7 +42,9 @@ def for_nodes(nodes: Sequence[Node], chip: str, addresses: Sequence[str], port: 
         )
     sizes = [len(shape) if is_inference else shape.total() for shape in shapes]
     if not is_inference and len(set(sizes)) > 1:
-        raise UsageError(tr("training nodes must all have as many chips, but these have {sizes}", sizes=series(sizes)))
+        raise UsageError(
+            tr("training nodes must all have the same number of chips, but these have {sizes}", sizes=series(sizes))
+        )
     hosts = _addresses(nodes, addresses, required=not is_inference)
     entries = [
         {"node_id": number, "node_type": "ATLAS300" if is_inference else "ATLAS800"}
@@ -67,7 +69,7 @@ def _addresses(nodes: Sequence[Node], given: Sequence[str], required: bool) -> l
         return []
     if len(nodes) == 1:
         return ["127.0.0.1"]
-    raise UsageError(tr("each node needs an address of its own, and these inputs tell none: give --address for each"))
+    raise UsageError(tr("each node needs an address of its own, and these inputs show none: give --address for each"))
 
 
 def _host_address(node: Node) -> str | None:
@@ -82,7 +84,7 @@ def mended(config: ClusterConfig, chip: str | None, nodes: Sequence[Node]) -> An
         what, quote = config.broken or ("", config.quote)
         raise UsageError(
             tr(
-                "{source}:{line}: {what}, so its meaning is not evident",
+                "{source}:{line}: {what}, so its meaning is not clear",
                 source=quote.source,
                 line=quote.line,
                 what=what,
@@ -91,7 +93,7 @@ def mended(config: ClusterConfig, chip: str | None, nodes: Sequence[Node]) -> An
     if repeated := next((flaw.quote for flaw in config.flaws if flaw.what == "repeated keys"), None):
         raise UsageError(
             tr(
-                "{source}:{line}: this key is repeated; remove the one that is not meant",
+                "{source}:{line}: this key is repeated; remove the one that you do not want",
                 source=repeated.source,
                 line=repeated.line,
             )

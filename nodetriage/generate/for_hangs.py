@@ -23,7 +23,8 @@ _SETTINGS = (
 _OFFER = translatable("`--for-hangs` adds what makes the next hang diagnosable, such as TORCH_NCCL_DUMP_ON_TIMEOUT.")
 _NOTES = (
     translatable(
-        "Set TORCH_NCCL_DEBUG_INFO_TEMP_FILE to a prefix in a shared folder of the job's own, so its dumps outlast it."
+        "Set TORCH_NCCL_DEBUG_INFO_TEMP_FILE to a prefix in a shared folder of the job's own, so that the dumps "
+        "remain after the job ends."
     ),
     translatable("Install py-spy on the nodes, and leave NCCL_RAS_ENABLE on: `nodetriage job` uses both."),
 )

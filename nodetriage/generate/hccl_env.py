@@ -71,7 +71,10 @@ def _interface(job: Job, node: Node) -> Iterator[Setting | str]:
     own = _own_choice(interfaces)
     ambiguous = sum(NameList.of(best.name).selects(each.name) for each in interfaces) > 1
     instead = own.name if own and own is not best else tr("the first by name, which a new bridge can change")
-    reason = tr("The host's interface that leads to other nodes. By itself HCCL would take {instead}.", instead=instead)
+    reason = tr(
+        "The host's interface that leads to other nodes. Without this setting, HCCL would use {instead}.",
+        instead=instead,
+    )
     yield Setting(IFNAME, "=" * ambiguous + best.name, reason)
     if best.addresses and all(":" in address for address in best.addresses):
         yield Setting("HCCL_SOCKET_FAMILY", "AF_INET6", tr("{best} has only IPv6 addresses.", best=best.name))
@@ -81,16 +84,16 @@ def _ports(node: Node) -> Iterator[str]:
     """No variable mends these: they are set with hccn_tool."""
     ports = node.ascend.ports
     if down := [port.label for port in ports if port.link and not port.link[0]]:
-        yield tr("The link is down on {down}. `nodetriage check` tells more.", down=series(down))
+        yield tr("The link is down on {down}. `nodetriage check` shows more.", down=series(down))
     if bare := [port.label for port in ports if port.address and not port.address[0]]:
         yield tr("There is no address on {bare}, so RoCE cannot reach other nodes from there.", bare=series(bare))
     switches = {port.tls[0] for port in ports if port.tls}
     if len(switches) > 1:
-        yield tr("The ports differ in their TLS switch, so HCCL cannot connect them. `nodetriage check` tells more.")
+        yield tr("The ports differ in their TLS switch, so HCCL cannot connect them. `nodetriage check` shows more.")
     elif True in switches:
-        yield tr("TLS is on on the chips' ports. Every node of a job must agree.")
+        yield tr("TLS is enabled on the chips' ports. Every node of a job must agree.")
     elif switches:
-        yield tr("TLS is off on the chips' ports. Every node of a job must agree.")
+        yield tr("TLS is disabled on the chips' ports. Every node of a job must agree.")
     if ports or any(npu.family in ("910", "A2", "A3") for npu in node.npus):
         yield tr(_FOR_THE_SWITCHES)
 

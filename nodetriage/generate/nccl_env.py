@@ -147,12 +147,12 @@ def _derive(job: Job, node: Node) -> Iterator[Setting | str]:
         return
     wanted = rails(node)
     if down := [port.label for port in wanted if not is_usable(port, node)]:
-        yield tr("NCCL skips {down} while down. `nodetriage check` tells more.", down=series(down))
+        yield tr("NCCL skips {down} while the link is down. `nodetriage check` shows more.", down=series(down))
     if others := [port.label for port in node.rdma_ports if port not in wanted and is_usable(port, node)]:
         yield Setting(
             "NCCL_IB_HCA",
             exact_list(wanted),
-            tr("The rails alone: NCCL could also use {others}.", others=series(others)),
+            tr("Use only the rails. Without this setting, NCCL could also use {others}.", others=series(others)),
         )
     roce = [port for port in wanted if is_usable(port, node) and (is_roce(port) or port.link_layer is None)]
     if not roce:
@@ -160,11 +160,14 @@ def _derive(job: Job, node: Node) -> Iterator[Setting | str]:
     yield from _gid(roce, job)
     members = max(spreading_members(port, node) or 2 for port in roce)
     if members > 1:
-        reason = tr("A queue pair uses one member of a bond; several spread over all {members}.", members=members)
+        reason = tr(
+            "A queue pair uses one member of a bond; several spread the traffic over all {members}.",
+            members=members,
+        )
         yield Setting(QUEUE_PAIRS, str(_QUEUE_PAIRS_PER_MEMBER * members), reason)
     lossless = {lossless_setting(qos) for qos in qos_of(roce, node) if qos.trust} - {None}
     if len(lossless) > 1:
-        yield tr("The rails have PFC on different priorities, so no one traffic class fits.")
+        yield tr("The rails have PFC on different priorities, so no single traffic class fits.")
     elif (setting := next(iter(lossless), None)) and setting[1]:
         yield Setting(setting[0], str(setting[1]), tr("It puts the traffic on the rails' priority with PFC."))
     elif not node.qos and "NCCL_IB_TC" not in node.profile.job.variables:
@@ -194,7 +197,8 @@ def _interface(job: Job, node: Node) -> Iterator[Setting]:
         ambiguous = sum(NameList.of(best.name).selects(each.name) for each in interfaces) > 1
         if default:
             reason = tr(
-                "The interface that leads to other nodes; by itself NCCL would take {name}.", name=default[0].name
+                "The interface that leads to other nodes; without this setting, NCCL would use {name}.",
+                name=default[0].name,
             )
         else:
             reason = tr("The interface that leads to other nodes.")
@@ -205,7 +209,7 @@ def _gid(ports: list[RdmaPort], job: Job) -> Iterator[Setting | str]:
     version, index = job.nccl_version, shared_index(ports)
     if not all(port.gids for port in ports):
         yield tr(
-            "The GID tables are not known. Before NCCL 2.21, RoCE needs {index}: `show_gids` tells it.", index=INDEX
+            "The GID tables are not known. Before NCCL 2.21, RoCE needs {index}: `show_gids` shows it.", index=INDEX
         )
     elif lacking := [port.label for port in ports if not routable_gids(port)]:
         yield tr("{lacking}: no IP address, so no GID that can be routed.", lacking=series(lacking))

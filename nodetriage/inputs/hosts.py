@@ -34,7 +34,7 @@ def expand(pattern: str, where: str, groups: bool = True) -> list[str]:
     if any(int(b[:20]) - int(a[:20]) > MAX_HOSTS for a, b in re.findall(r"(\d+)-(\d+)", brackets)):
         raise UsageError(
             tr(
-                "{where}: {pattern} passes the limit of {max_hosts:,} hosts",
+                "{where}: {pattern} exceeds the limit of {max_hosts:,} hosts",
                 where=where,
                 pattern=pattern,
                 max_hosts=MAX_HOSTS,
@@ -55,7 +55,7 @@ def expand(pattern: str, where: str, groups: bool = True) -> list[str]:
     if sum(map(len, sets)) > MAX_HOSTS:
         raise UsageError(
             tr(
-                "{where}: {pattern} passes the limit of {max_hosts:,} hosts",
+                "{where}: {pattern} exceeds the limit of {max_hosts:,} hosts",
                 where=where,
                 pattern=pattern,
                 max_hosts=MAX_HOSTS,

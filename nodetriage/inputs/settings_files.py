@@ -18,6 +18,6 @@ def read_settings(path: Path, called: str, megabytes: int = 1, if_unopened: str 
         raise UsageError(f"{called}: {error.strerror}{if_unopened}") from error
     if len(content) > limit or is_binary(text := decode(content)):
         raise UsageError(
-            tr("{called}: this is no text file of up to {megabytes} MB", called=called, megabytes=megabytes)
+            tr("{called}: this is not a text file of up to {megabytes} MB", called=called, megabytes=megabytes)
         )
     return text.replace("\u00a0", " ")

@@ -20,11 +20,11 @@ _LINK_DOWN_UNITS = ("NETIR_LINK_EVT", "NETIR_LINK_DOWN")
 # What to do about the cause, beside any reset.
 ADVICE: dict[Suspect, str] = {
     "signal": translatable(
-        "If it comes again on this link, have the tray reseated, and its connectors and the cable cartridge examined."
+        "If it happens again on this link, have the tray reseated, and its connectors and the cable cartridge examined."
     ),
     "peer": translatable(
-        "The GPU is probably sound: read the log of the NVLink switch, or of fabric manager, at that time. If "
-        "other nodes logged the same, a switch has restarted or failed."
+        "The GPU is probably healthy: read the log of the NVLink switch, or of fabric manager, at that time. If other "
+        "nodes logged the same, a switch has restarted or failed."
     ),
     "software": translatable("Find out who reset the GPU, or changed the link or its partition, at that time."),
     "elsewhere": translatable(

@@ -15,30 +15,32 @@ SERIOUS: tuple[Action, ...] = ("reset", "reboot", "replace", "check-hardware", "
 # Each says what to do if the first step does not help, up to a step that ends the matter.
 ADVICE: dict[Action, str] = {
     "none": translatable("No action is needed."),
-    "report": translatable("Restart the job. If it comes again, report it to the vendor with `nvidia-bug-report.sh`."),
+    "report": translatable(
+        "Restart the job. If it happens again, report it to the vendor with `nvidia-bug-report.sh`."
+    ),
     "restart-app": translatable(
-        "Restart the program. If it keeps coming on this GPU, reset the GPU and run `dcgmi diag -r 3`. If that test "
-        "fails, ask the vendor for a replacement (RMA), with the output of `nvidia-bug-report.sh`."
+        "Restart the program. If it keeps happening on this GPU, reset the GPU and run `dcgmi diag -r 3`. If that "
+        "test fails, ask the vendor for a replacement (RMA), with the output of `nvidia-bug-report.sh`."
     ),
     "reset-later": translatable(
-        "Work is safe meanwhile. Reset the GPU when it is next free, so that the repair takes effect. If the repair "
-        "is still pending after that, ask the vendor for a replacement (RMA), with the output of "
+        "Jobs can safely run for now. Reset the GPU when it is next free, so that the repair takes effect. If the "
+        "repair is still pending after that, ask the vendor for a replacement (RMA), with the output of "
         "`nvidia-bug-report.sh`."
     ),
     "reset": translatable(
-        "Drain the node and reset the GPU. If it comes again, power-cycle the node. If it comes a third time, ask "
+        "Drain the node and reset the GPU. If it happens again, power-cycle the node. If it happens a third time, ask "
         "the vendor for a replacement (RMA), with the output of `nvidia-bug-report.sh`."
     ),
     "reboot": translatable(
-        "Drain the node and reboot it. If it comes again, have the GPU reseated. If it still comes, ask the vendor "
-        "for a replacement (RMA), with the output of `nvidia-bug-report.sh`."
+        "Drain the node and reboot it. If it happens again, have the GPU reseated. If it still happens, ask the "
+        "vendor for a replacement (RMA), with the output of `nvidia-bug-report.sh`."
     ),
     "replace": translatable(
-        "Keep the node drained: the GPU cannot repair its memory, and a reset will not cure that. Run NVIDIA's field "
+        "Keep the node drained: the GPU cannot repair its memory, and a reset will not fix that. Run NVIDIA's field "
         "diagnostic, and ask the vendor for a replacement (RMA), with the output of `nvidia-bug-report.sh`."
     ),
     "check-hardware": translatable(
-        "Power the node off, and check the GPU's power cables. If they are sound, ask the vendor for a replacement "
+        "Power the node off, and check the GPU's power cables. If they are fine, ask the vendor for a replacement "
         "(RMA), with the output of `nvidia-bug-report.sh`."
     ),
     "update": translatable(

@@ -10,9 +10,8 @@ from nodetriage.base.text import count, series
 
 _SHOWN = 4
 _MAY_REMAIN = translatable(
-    "a name that stands only in a sentence, names that are common words, a secret without a label or "
-    "a known shape, the values of job settings, models and versions, times, and the first number of "
-    "each address"
+    "a name that appears only in a sentence, names that are common words, a secret without a label or a known shape, "
+    "the values of job settings, models and versions, times, and the first number of each address"
 )
 
 
@@ -48,7 +47,7 @@ class Summary(Struct):
                 files_left_out=series(self.files_left_out, _SHOWN),
             )
         if self.kept:
-            yield tr("Kept in places, since the findings rest on them: {kept}.", kept=series(map(tr, self.kept)))
+            yield tr("Kept where the findings depend on them: {kept}.", kept=series(map(tr, self.kept)))
         yield tr(
             "These kinds may remain: {may_remain}. Read the recording before you share it.", may_remain=tr(_MAY_REMAIN)
         )

@@ -129,7 +129,7 @@ def _run_lines(run: Run) -> Iterator[str]:
     state = tr(OUTCOMES[run.ended.outcome]) if run.ended else tr("RUNNING") if run.in_progress else tr("CUT SHORT")
     lines = [tr("for {code} on {part}", code=code, part=part) for code, part in run.began.faults]
     lines += [f"{record.started.at} {record.started.step.command} -> {_step_result(record)}" for record in run.steps]
-    lines += [tr("still owed: {command}", command=step.command) for step in run.owed]
+    lines += [tr("still to run: {command}", command=step.command) for step in run.owed]
     lines += [
         tr("recording before: {path}", path=path) if moment == "before" else tr("recording after: {path}", path=path)
         for moment, path in run.recordings.items()

@@ -60,11 +60,11 @@ def fleet_text(survey: Survey) -> str:
     if survey.domains:
         lines += ["", tr("NVLink domains:"), *(line for domain in survey.domains for line in _domain(domain))]
     if survey.differences:
-        lines += ["", tr("Outliers and other differences among like nodes:")]
+        lines += ["", tr("Outliers and other differences among similar nodes:")]
         for difference in survey.differences:
             lines += _difference(difference, len(survey.groups) > 1)
     elif any(len(names) > 1 for _, names in survey.groups):
-        lines += ["", tr("No outliers: like nodes agree in all that was read.")]
+        lines += ["", tr("No outliers: similar nodes agree in all that was read.")]
     return "\n".join(lines) + "\n"
 
 

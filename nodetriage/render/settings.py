@@ -34,7 +34,7 @@ def _conf(advice: Advice, width: int) -> Iterator[str]:
 def _docker(advice: Advice, width: int) -> Iterator[str]:
     flags = [
         (advice.vendor.docker_flags, tr("The {kind}s, and what their driver needs.", kind=advice.vendor.kind)),
-        ("--ipc=host", tr("The default 64 MB of /dev/shm are too few.")),
+        ("--ipc=host", tr("The default 64 MB of /dev/shm is too small.")),
         (
             "--net=host",
             tr("Other nodes must reach the job.")
@@ -85,7 +85,7 @@ def _kubernetes(advice: Advice, width: int) -> Iterator[str]:
         yield f"          value: {json.dumps(setting.value.replace('$(', '$$('))}"
     yield from (
         "      volumeMounts:",
-        "        - { name: shm, mountPath: /dev/shm } # " + tr("the default 64 MB are too few"),
+        "        - { name: shm, mountPath: /dev/shm } # " + tr("the default 64 MB is too small"),
     )
     yield from ("  volumes:", "    - { name: shm, emptyDir: { medium: Memory } }")
 

@@ -85,16 +85,16 @@ def _times(subject: Subject) -> Iterator[str]:
     if logged:
         yield tr("The fault was first logged at {logged}, by the log's own clock.", logged=logged[0])
     if node.now is None:
-        yield tr("The inputs do not tell when the node was read.")
+        yield tr("The inputs do not show when the node was read.")
     else:
         yield tr("The node was read at {utc}.", utc=_utc(node.now))
 
 
 def _result(attempt: Attempt) -> str:
     if attempt.outcome == "fixed":
-        return tr("{at}: {fix} cured the fault.", at=attempt.at, fix=attempt.fix)
+        return tr("{at}: {fix} removed the fault.", at=attempt.at, fix=attempt.fix)
     if attempt.uncured:
-        return tr("{at}: {fix} did not cure the fault.", at=attempt.at, fix=attempt.fix)
+        return tr("{at}: {fix} did not remove the fault.", at=attempt.at, fix=attempt.fix)
     if attempt.stopped_at:
         return tr(
             '{at}: {fix} stopped at the step "{stopped_at}".',

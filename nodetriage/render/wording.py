@@ -145,7 +145,10 @@ def danger(plan: Plan) -> str | None:
     """To stand beside a plan's commands wherever they can be pasted from."""
     if plan.disruptive and plan.commands:
         return one_line(
-            tr("Pasted, these commands do not check for running jobs. What they stop: {what}", what=plan.interrupts),
+            tr(
+                "If you paste these commands, they do not check for running jobs. What they stop: {what}",
+                what=plan.interrupts,
+            ),
             2000,
         )
     return plan.danger or None

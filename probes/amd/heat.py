@@ -27,8 +27,8 @@ _SENSORS: tuple[tuple[str, Number, Number], ...] = (
 HOT = Code(
     name="amd-gpu-hot",
     summary="An AMD GPU or its memory is at its temperature limit",
-    explanation="The firmware lowers the clocks there, and a job runs at the pace of its slowest GPU. A few degrees "
-    "more shut the GPU down.",
+    explanation="At that temperature the firmware lowers the clocks, and a job runs at the pace of its slowest GPU. A "
+    "few degrees more shut the GPU down.",
     advice="Check the fans, the airflow or coolant, and the inlet temperature. If one GPU alone is hot, have its heat "
     "sink examined.",
     source="the GPU's own limits, from `amd-smi static --limit`",
@@ -39,8 +39,8 @@ HOT = Code(
 HELD_BACK = Code(
     name="amd-gpu-prochot",
     summary="The platform is slowing an AMD GPU (PROCHOT)",
-    explanation="The board or the chassis asserts this signal against heat or a lack of power, and the GPU then runs "
-    "at a fraction of its clock.",
+    explanation="The board or the chassis asserts this signal because of heat or a lack of power, and the GPU then "
+    "runs at a fraction of its clock.",
     advice="Check the power supplies and the cooling in the BMC's log.",
     source="amd-smi, its violation status",
     severity="warning",
@@ -72,7 +72,7 @@ def _too_hot(gpu: AmdGpu, node: Node) -> Finding | None:
             return HOT.finding(label, title, readings.evidence(sensor, own_limit))
     if raised := readings.raised("hw_thermal_slowdown"):
         return HOT.finding(
-            label, tr("{gpu} is being slowed for heat", gpu=label), [*raised, *readings.evidence("temperature")]
+            label, tr("{gpu} is being slowed because of heat", gpu=label), [*raised, *readings.evidence("temperature")]
         )
     return None
 

@@ -14,10 +14,10 @@ _GUIDE = "AMD Instinct Customer Acceptance Guide"
 
 MISSING = Code(
     name="amd-gpu-missing",
-    summary="An AMD GPU is off the bus, or the driver did not take it",
+    summary="An AMD GPU is off the bus, or the driver did not bind to it",
     explanation="Jobs that ask for the whole node will fail or never start.",
     advice="Read `dmesg | grep amdgpu`, and compare `lspci -d 1002:` with a good node. Power-cycle the node. If the "
-    "GPU stays away, have it replaced.",
+    "GPU is still missing, have it replaced.",
     source=f"{_GUIDE}, health checks",
     severity="critical",
     owner="node-hardware",
@@ -28,7 +28,7 @@ MISSING = Code(
 )
 NO_DRIVER = Code(
     name="amd-driver-not-loaded",
-    summary="No driver has the AMD GPUs",
+    summary="No driver is bound to the AMD GPUs",
     explanation="No job can use them. AMD's guide blacklists amdgpu at boot, so something must load it afterwards.",
     advice="Run `sudo modprobe amdgpu`. If that fails, read `dmesg | grep amdgpu` and `dkms status`.",
     source=f"{_GUIDE}, kernel parameters",
@@ -47,7 +47,7 @@ def check(node: Node) -> Iterator[Result]:
         return
     driverless = [gpu for gpu in gpus if gpu.driverless and not gpu.lost]
     if driverless and all(gpu.driverless for gpu in gpus):
-        title = tr("amdgpu has taken none of the {gpus} on the bus", gpus=count(len(gpus), "AMD GPU"))
+        title = tr("amdgpu has not bound to any of the {gpus} on the bus", gpus=count(len(gpus), "AMD GPU"))
         yield NO_DRIVER.finding("amdgpu", title, [gpu.driverless for gpu in driverless[:3]])
         driverless = []
     for gpu in gpus:
@@ -55,7 +55,7 @@ def check(node: Node) -> Iterator[Result]:
             if gpu.lost:
                 title = tr("{gpu} has fallen off the PCIe bus", gpu=gpu.label)
             else:
-                title = tr("{gpu} is on the bus, but amdgpu has not taken it", gpu=gpu.label)
+                title = tr("{gpu} is on the bus, but amdgpu has not bound to it", gpu=gpu.label)
             devices = filter(None, (gpu.label, gpu.bus_id))
             yield MISSING.finding(gpu.label, title, [gpu.lost or gpu.driverless], devices=devices)
     yield from _short_of_a_board(gpus, node)
@@ -65,7 +65,7 @@ def check(node: Node) -> Iterator[Result]:
     ]
     silent = [gpu.label for gpu in wholes if not gpu.readings.has("temperature") and _was_asked(gpu, wholes)]
     if silent:
-        yield Unreadable(tr("the other AMD GPUs tell their temperature, but not {gpus}", gpus=series(silent)))
+        yield Unreadable(tr("the other AMD GPUs report their temperature, but not {gpus}", gpus=series(silent)))
 
 
 def _was_asked(gpu: AmdGpu, gpus: list[AmdGpu]) -> bool:
@@ -89,7 +89,7 @@ def _short_of_a_board(gpus: list[AmdGpu], node: Node) -> Iterator[Finding]:
             title = tr(
                 "Only {found} of the {full} GPUs of an AMD Instinct baseboard are listed", found=found, full=full
             )
-        doubt = tr("If this output is whole, and is not from a job that was given fewer GPUs, one has failed.")
+        doubt = tr("If this output is complete, and is not from a job that was given fewer GPUs, one has failed.")
         yield MISSING.finding(
             "AMD GPUs",
             title,

@@ -27,7 +27,7 @@ BALANCING = Code(
     explanation="The kernel keeps moving pages of host memory, and the GPUs' queues stop for each move. That makes the "
     "speed of RCCL uneven.",
     advice="Run `sudo sysctl kernel.numa_balancing=0`, and add numa_balancing=disable to the kernel's command line so "
-    "that it lasts.",
+    "that it stays off after a reboot.",
     source=_SOURCE,
     severity="warning",
     owner="node-software",
@@ -38,7 +38,7 @@ BALANCING = Code(
 def check(node: Node) -> Iterator[Result]:
     host, gpus, balancing = node.host, node.amd.instincts, node.amd.numa_balancing
     if len(gpus) == 1:
-        yield Skipped(tr("one AMD GPU has no use for RCCL"))
+        yield Skipped(tr("a single AMD GPU does not need RCCL"))
         return
     if not gpus or (host.iommu_translates is None and not host.command_line and not balancing):
         yield nothing_to_judge(node, tr("kernel settings"), "cat /proc/cmdline")

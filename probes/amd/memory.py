@@ -36,7 +36,7 @@ UNCORRECTABLE = Code(
 )
 WORN = Code(
     name="amd-bad-pages-limit",
-    summary="An AMD GPU has retired as many pages of memory as it may",
+    summary="An AMD GPU has retired the maximum number of memory pages",
     explanation="Beyond this limit the driver may refuse to start the GPU. The list is kept on the board, so a reboot "
     "does not clear it.",
     advice="Drain the node, and have the GPU replaced (RMA).",
@@ -62,8 +62,8 @@ PENDING = Code(
 CORRECTED = Code(
     name="amd-ecc-corrected",
     summary="An AMD GPU has corrected errors, or has retired bad pages",
-    explanation="ECC repaired the corrected errors, no job has read the data behind a deferred one, and a retired page "
-    "is never used again.",
+    explanation="ECC repaired the corrected errors. No job has read the data that a deferred error affects, and a "
+    "retired page is never used again.",
     advice="No action is needed unless the numbers keep growing. Compare `amd-smi metric --ecc` a day later.",
     needs_no_action=True,
     source=f"{_RDC}, which passes these",
@@ -91,7 +91,7 @@ def _faults(gpu: AmdGpu, node: Node) -> Iterator[Finding]:
         )
         yield WORN.finding(
             label,
-            tr("{gpu} has retired as many pages of memory as it may{numbers}", gpu=label, numbers=numbers),
+            tr("{gpu} has retired the maximum number of memory pages{numbers}", gpu=label, numbers=numbers),
             [*exceeded, *readings.evidence("pages_retired_limit"), *retired[-1:]],
             detail=tr("The part: {part}.", part=view(gpu, node).part),
             devices=names,

@@ -20,8 +20,8 @@ _RESEAT = "Power-cycle the node so that the link trains again. If the fault stay
 DEGRADED = Code(
     name="amd-pcie-link-degraded",
     summary="The PCIe link of an AMD GPU runs below its width or speed",
-    explanation="The link trained down, usually through a poor contact or signal. Copies to and from the host, and "
-    "RDMA, slow down in proportion.",
+    explanation="The link trained to a lower width or speed, usually because of a poor contact or signal. Copies to "
+    "and from the host, and RDMA, slow down in proportion.",
     advice=_RESEAT,
     source="AMD Instinct Customer Acceptance Guide, health checks; for cards, the other cards of the node",
     severity="warning",

@@ -28,7 +28,7 @@ DOWN = Code(
 )
 UNUSED = Code(
     name="amd-xgmi-ports-unused",
-    summary="XGMI ports read as down on every GPU alike, which is no fault",
+    summary="XGMI ports read as down on every GPU alike, which is not a fault",
     explanation="Ports that a board does not wire read as down, and so do all ports in a guest with an older amd-smi.",
     advice="No action is needed. To be sure, compare with `amd-smi xgmi --link-status` on a good node of this kind.",
     needs_no_action=True,

@@ -71,7 +71,7 @@ def check(node: Node) -> Iterator[Result]:
             [*(quote for _, quote in readings), accepted],
         )
     if host.incomplete_install:
-        title = tr("npu-smi doubts that its driver is completely installed, but it answers")
+        title = tr("npu-smi warns that its driver may not be completely installed, but it still answers")
         yield UNMARKED.finding("Ascend driver", title, [host.incomplete_install])
     if not judged and node.whole and node.npus:
         yield from gaps(node, "npu")

@@ -60,7 +60,9 @@ def check(node: Node) -> Iterator[Result]:
         if any(map(table.peers, table.rows)) and any("NA" in links.values() for links, _ in table.rows.values()):
             yield Unreadable(tr("npu-smi could not tell how some chips are connected"))
         if cut := set(table.columns) - table.rows.keys():
-            yield Unreadable(tr("the topology has no whole row for {cut}", cut=series(map(table.label, sorted(cut)))))
+            yield Unreadable(
+                tr("the topology has no complete row for {cut}", cut=series(map(table.label, sorted(cut))))
+            )
 
 
 PROBE = Probe("ascend.hccs", "HCCS topology", check, (INCOMPLETE,))

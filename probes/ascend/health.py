@@ -51,7 +51,7 @@ def _meanings(reports: list[HealthReport]) -> str:
                 if known
                 else tr('npu-smi says "{told}"', told=told[at])
                 if told
-                else tr("not known to us")
+                else tr("not known to nodetriage")
             )
     return " ".join(tr("{name}: {value}.", name=code, value=meaning) for code, meaning in meanings.items())
 

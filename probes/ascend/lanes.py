@@ -75,7 +75,7 @@ def _judge(links: HccsLinks, node: Node) -> Iterator[Result]:
         )
     if not links.is_faulty:  # a port without lanes is then not meant for HCCS
         if not links.is_sound:
-            yield Unreadable(tr("npu-smi's answer about the HCCS links of {label} is not whole", label=label))
+            yield Unreadable(tr("npu-smi's answer about the HCCS links of {label} is incomplete", label=label))
         return
     unwired = _is_unwired(links, npu)
     dead = [port for port, width in lanes.items() if not width and port >= (links.first_faulty or 0)]

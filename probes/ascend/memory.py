@@ -15,9 +15,10 @@ from nodetriage.probes.ascend.wording import chip_name
 UNCORRECTABLE = Code(
     name="npu-ecc-uncorrectable",
     summary="An Ascend chip's memory had an uncorrectable error",
-    explanation="A double-bit error ends the job that reads it. The chip then retires the page, so one is no reason "
-    "to replace it.",
-    advice="Restart the job, and reset the chip once it is idle. After two in a day, take it out of service.",
+    explanation="A double-bit error ends the job that reads it. The chip then retires the page, so a single error is "
+    "not a reason to replace the chip.",
+    advice="Restart the job, and reset the chip once it is idle. After two such errors in a day, take it out of "
+    "service.",
     source="hicann/driver, dcmi_get_device_ecc_info; Ascend/mind-cluster, faultCustomization.json, for code 80E01801",
     severity="warning",
     owner="node-hardware",

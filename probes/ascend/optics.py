@@ -17,8 +17,8 @@ from nodetriage.probes.ascend.wording import port_name
 OPTIC = Code(
     name="npu-optic-fault",
     summary="The optical module of an Ascend chip's port is missing, dark or outside its limits",
-    explanation="Too little received light points to the fibre or the far end; wrong transmit power or heat, to this "
-    "module.",
+    explanation="Too little received light points to the fibre or the far end. Wrong transmit power or heat points to "
+    "this module.",
     advice="Reseat the module and clean the fibre, then swap each with a neighbour's to see which is at fault.",
     source="the module's own limits and flags, in `hccn_tool -optical`",
     severity="warning",

@@ -102,7 +102,10 @@ def _links(node: Node) -> Iterator[Result]:
             "NPU ports",
             tr("None of {number} NPU ports has a link", number=len(down)),
             down.values(),
-            detail=tr("All at once points to the switch, or to a node that is not cabled and runs only its own jobs."),
+            detail=tr(
+                "When all ports are down at once, suspect the switch, or a node that is not cabled and runs only "
+                "single-node jobs."
+            ),
             devices=[port.label for port in down],
             severity="warning",
             drain=False,

@@ -84,8 +84,8 @@ NO_DEVICES = Code(
 INIT_FAILED = Code(
     name="driver-init-failed",
     summary="NVML could not start",
-    explanation="The driver's management library failed to start, so CUDA programs are unlikely to. In a "
-    "container that worked before, it has usually lost its access to the GPU device files.",
+    explanation="The driver's management library failed to start, so CUDA programs will probably fail too. If this "
+    "container worked before, it has usually lost its access to the GPU device files.",
     advice="If nvidia-smi works on the host, restart the container. Otherwise read `dmesg | grep NVRM`.",
     source="nvml.h; NVIDIA Container Toolkit troubleshooting guide",
     severity="warning",
@@ -147,11 +147,11 @@ UNKNOWN_ERROR_CAUSES = (
     Cause(
         translatable(
             "a running container lost its GPUs, because `systemctl daemon-reload` or an update of the container "
-            "wrote its device cgroup anew"
+            "rewrote its device cgroup"
         ),
         confirmed_by=("systemd-reloaded",),
         cure=translatable(
-            "Restart the container. To keep it from recurring, give it its GPUs through CDI or with `--device`, "
+            "Restart the container. To prevent this in future, give it its GPUs through CDI or with `--device`, "
             "create the /dev/char links with nvidia-ctk, or use the cgroupfs driver. The node needs no drain."
         ),
     ),
@@ -194,7 +194,8 @@ def _stray_libraries(node: Node) -> Iterator[Result]:
     if refused := recent(node, "api-mismatch") if node.whole else None:
         program, version = refused[-1].fields.get("program", tr("A program")), refused[-1].fields["client"]
         title = tr(
-            "{program} was refused for its driver libraries {version}, while the node's own match",
+            "{program} was refused because it has driver libraries {version}; the node's own libraries match the "
+            "driver",
             program=program,
             version=version,
         )
@@ -278,7 +279,7 @@ def _silent(node: Node) -> Iterator[Result]:
         title = tr("The NVIDIA driver is not loaded, with {gpus} on the PCI bus", gpus=count(len(on_bus), "GPU"))
         evidence, utilities = [device.quote for device in on_bus], node.capture.get("driver utilities")
         if len(on_bus) == 1 and on_bus[0].device_class == 0x0300 and others and utilities and not utilities.text:
-            detail += " " + tr("With one display card and no NVIDIA software installed, that is probably meant.")
+            detail += " " + tr("With one display card and no NVIDIA software installed, that is probably intended.")
             why = tr("Only programs that use CUDA need NVIDIA's driver.")
             advice = tr("No action is needed, unless this card should run CUDA. Then install NVIDIA's driver.")
             yield NOT_LOADED.finding(

@@ -29,9 +29,9 @@ _NEAR_LIMIT = 20
 POWER_BRAKE = Code(
     name="gpu-power-brake",
     summary="The power brake is slowing a GPU",
-    explanation="The chassis asserts it when a power supply has failed or is overloaded, and it cuts the clocks to "
-    "half or less.",
-    advice="Check the power supplies and their feeds in the BMC's log. If they are sound, power-cycle the node.",
+    explanation="The chassis applies the power brake when a power supply has failed or is overloaded. The brake cuts "
+    "the GPU's clocks to half or less.",
+    advice="Check the power supplies and their feeds in the BMC's log. If they are fine, power-cycle the node.",
     source=_REASONS,
     severity="critical",
     owner="node-hardware",
@@ -39,7 +39,7 @@ POWER_BRAKE = Code(
 )
 THERMAL_SLOWDOWN = Code(
     name="gpu-thermal-slowdown",
-    summary="A GPU's hardware is slowing it against overheating",
+    summary="A GPU's hardware is slowing it to prevent overheating",
     explanation="It has reached its slowdown temperature, and runs at half its clock or less. The next step is a "
     "shutdown.",
     advice=_COOLING,
@@ -51,7 +51,7 @@ THERMAL_SLOWDOWN = Code(
 HW_SLOWDOWN = Code(
     name="gpu-hw-slowdown",
     summary="A GPU's hardware is slowing it, without naming heat or the power brake",
-    explanation="A surge in power draw does this, and so can a change of clocks for a moment.",
+    explanation="A surge in power draw causes this. A change of clocks can also cause it briefly.",
     advice="Check again. If it stays, check the card's power cables and the power supply.",
     source=_REASONS,
     severity="warning",
@@ -60,7 +60,7 @@ HW_SLOWDOWN = Code(
 HOT = Code(
     name="gpu-hot",
     summary="A GPU or its memory is at its temperature limit",
-    explanation="The driver lowers the clocks there, and a job runs at the pace of its slowest GPU.",
+    explanation="At that temperature the driver lowers the clocks, and a job runs at the pace of its slowest GPU.",
     advice=_COOLING,
     source=f"{_REASONS}; the card's own limits; gpumedic for cards that tell none",
     severity="warning",
@@ -69,8 +69,8 @@ HOT = Code(
 SENSOR = Code(
     name="gpu-sensor-error",
     summary="A GPU's sensors answer with an error (ERR!)",
-    explanation="A failed fan reads like this. When several readings do, the GPU's firmware has usually stopped "
-    "answering.",
+    explanation="One such reading can mean a failed fan. When several readings fail, the GPU's firmware has usually "
+    "stopped answering.",
     advice="Look for Xids in `dmesg`, and check that the fan turns. Then power-cycle the node.",
     source="public nvidia-smi output",
     severity="warning",
@@ -169,7 +169,7 @@ def _too_hot(gpu: Gpu, node: Node) -> tuple[str, list[Quote]] | None:
         return tr("{gpu} is at its temperature limit, at {degrees:g} C", gpu=gpu.label, degrees=degrees), evidence
     hot_memory = memory is not None and memory >= (memory_limit or node.profile.threshold("temperature")) - _NEAR_LIMIT
     if (flags := readings.raised("sw_thermal_slowdown")) and (not left or min(left) <= _NEAR_LIMIT or hot_memory):
-        return tr("{gpu} is being slowed by the driver for heat", gpu=gpu.label), [*flags, *evidence]
+        return tr("{gpu} is being slowed by the driver because of heat", gpu=gpu.label), [*flags, *evidence]
     return None
 
 

@@ -17,8 +17,8 @@ _IMPOSSIBLE_COUNTS = (3, 5, 6, 7)
 UNREACHABLE = Code(
     name="gpu-unreachable",
     summary="The driver cannot reach a GPU",
-    explanation="The GPU has usually fallen off the PCIe bus, through a fault of its seating, power or heat. "
-    "Jobs on it have failed, and nvidia-smi may fail for all GPUs.",
+    explanation="The GPU has usually fallen off the PCIe bus, because of poor seating, a power fault or heat. Jobs on "
+    "it have failed, and nvidia-smi may fail for all GPUs.",
     advice="Save `dmesg` (look for Xid 79), drain the node and power-cycle it; a GPU reset cannot reach a lost "
     "GPU. If it happens again, check its cooling and power, and have it reseated or replaced.",
     source="nvml.h, NVML_ERROR_GPU_IS_LOST; NVIDIA's Xid catalog",
@@ -42,8 +42,8 @@ MISSING = Code(
     name="gpu-missing",
     summary="A GPU that should be there is missing",
     explanation="Jobs that ask for the whole node will fail or never start.",
-    advice="Read `dmesg | grep NVRM` for the GPU's address, drain the node and power-cycle it. If the GPU "
-    "stays away, have it reseated or replaced.",
+    advice="Read `dmesg | grep NVRM` for the GPU's address, drain the node and power-cycle it. If the GPU is still "
+    "missing, have it reseated or replaced.",
     source="the PCI bus against the driver's list; Fabric Manager user guide for the board's shape",
     severity="critical",
     owner="node-hardware",
@@ -54,7 +54,7 @@ PARTIAL_VIEW = Code(
     name="gpu-partial-view",
     summary="Only some of the node's GPUs are visible",
     explanation="That is normal in a container or a job that was given only some GPUs. The others were not checked.",
-    advice="If this view is of the whole host, a GPU is missing: compare with `lspci -d 10de:`.",
+    advice="If this was read on the host itself, a GPU is missing: compare with `lspci -d 10de:`.",
     source="Linux device cgroups; Fabric Manager user guide for the board's shape",
     severity="info",
     owner="job-config",

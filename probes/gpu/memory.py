@@ -35,7 +35,7 @@ _BEYOND_REPAIR: dict[Flag, str] = {
 RMA = Code(
     name="gpu-rma-criteria",
     summary="A GPU's memory meets the criteria for a replacement",
-    explanation="The flag is for life: no reset or reboot clears it, and further errors cannot be repaired.",
+    explanation="The flag is permanent: no reset or reboot clears it, and further errors cannot be repaired.",
     advice="Keep the node drained. Run the vendor's field diagnostics and ask for a replacement (RMA); the guide "
     "writes the ticket.",
     source=f"{_POLICY}; NVIDIA/DCGM",
@@ -48,7 +48,7 @@ UNCORRECTABLE = Code(
     name="gpu-ecc-uncorrectable",
     summary="A GPU has had uncorrectable memory errors since its last reset",
     explanation="Data was lost and the program that held it has failed. The faulty memory stays in use until a reset.",
-    advice="Drain the node and reset the GPU. If errors come again, have the GPU examined.",
+    advice="Drain the node and reset the GPU. If errors happen again, have the GPU examined.",
     source=_POLICY,
     severity="critical",
     owner="node-hardware",
@@ -58,8 +58,8 @@ UNCORRECTABLE = Code(
 REPAIR_PENDING = Code(
     name="gpu-memory-repair-pending",
     summary="A repair of GPU memory waits for a reset",
-    explanation="The driver has marked a bad row, page or channel, and takes it out of use at the next reset. Work "
-    "is contained meanwhile.",
+    explanation="The driver has marked a bad row, page or channel, and takes it out of use at the next reset. Until "
+    "then, the error is contained.",
     advice="Let running jobs end, then reset the GPU.",
     source=f"{_POLICY}; nvml.h",
     severity="warning",
@@ -69,7 +69,7 @@ REPAIR_PENDING = Code(
 )
 MANY_CORRECTED = Code(
     name="gpu-ecc-many-corrected",
-    summary="A GPU corrects memory errors by the million",
+    summary="A GPU corrects millions of memory errors",
     explanation="No data was lost, but correcting at this rate slows the GPU and often comes before an uncorrectable "
     "error.",
     advice="Reset the GPU when it is free, so that weak rows are remapped. If the count climbs again, report it to "
@@ -82,8 +82,8 @@ MANY_CORRECTED = Code(
 HISTORY = Code(
     name="gpu-memory-history",
     summary="Past memory errors that have been repaired",
-    explanation="Lifetime counts and remapped rows are normal on GPUs in service, and a count alone is no ground for "
-    "a replacement.",
+    explanation="Lifetime counts and remapped rows are normal on GPUs in service, and a count alone is not a reason "
+    "for a replacement.",
     advice="No action is needed.",
     needs_no_action=True,
     source=f"{_POLICY}; public nvidia-smi output of cloud GPUs",

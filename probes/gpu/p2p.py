@@ -16,8 +16,8 @@ from nodetriage.probes.gpu.mesh import Pair
 from nodetriage.probes.gpu.peer_access import against_the_pattern, against_the_wiring, under_mig
 
 _RESET_ADVICE = (
-    "Drain the node, reset the GPUs and check again. If the fault outlasts a reset and a reboot, "
-    "report it to the hardware vendor with this evidence."
+    "Drain the node, reset the GPUs and check again. If the fault stays after a reset and a reboot, report it to the "
+    "hardware vendor with this evidence."
 )
 _MEANINGS = {
     "CNS": translatable("CNS means that the chipset does not carry peer traffic."),
@@ -39,8 +39,8 @@ PAIR_UNSUPPORTED = Code(
     name="p2p-pair-unsupported",
     summary="Peer access fails between GPUs that should have it",
     explanation="NCCL aborts when GPUs joined by NVLink have no peer access, and otherwise falls back to a much "
-    "slower path. A known driver bug leaves a pair like this after the driver first loads; a GPU reset usually "
-    "cures it.",
+    "slower path. A known driver bug leaves a pair like this after the driver first loads; a GPU reset usually fixes "
+    "it.",
     advice=_RESET_ADVICE,
     source="NVIDIA/nccl issue 2329; NVIDIA/open-gpu-kernel-modules, p2p_caps.c; Tencent Cloud's H800 test guide",
     severity="critical",
@@ -51,8 +51,8 @@ PAIR_UNSUPPORTED = Code(
 GPU_ISOLATED = Code(
     name="p2p-gpu-isolated",
     summary="One GPU has peer access to no other",
-    explanation="The other GPUs reach each other, so this one's links have failed to train or it has dropped out "
-    "of the fabric. Jobs that include it abort or crawl.",
+    explanation="The other GPUs reach each other, so this one's links have failed to train or it has dropped out of "
+    "the fabric. Jobs that include it abort or run very slowly.",
     advice=_RESET_ADVICE,
     source="NVIDIA/open-gpu-kernel-modules, p2p_caps.c",
     severity="critical",

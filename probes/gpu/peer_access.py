@@ -42,14 +42,12 @@ def against_the_pattern(
     if not gpus or (wired_in_part and (node.topologies or node.whole)):
         return {}
     found = groups(gpus, working)
-    reasons = {
-        pair: tr("It is a hole in a mesh that is otherwise whole.") for group in found for pair in holes(group, bad)
-    }
+    reasons = {pair: tr("All other pairs of GPUs have peer access.") for group in found for pair in holes(group, bad)}
     for lone in cut_off(found):
         own = [pair for pair in bad if lone in pair]
         vague = all(cell.value in ("NS", "U") for pair in own for cell in bad[pair])
         if vague and not _stands_apart(node, lone, found[0]):
-            reasons |= dict.fromkeys(own, tr("It is cut off from GPUs that reach each other."))
+            reasons |= dict.fromkeys(own, tr("The other GPUs reach each other, but not this one."))
     return reasons
 
 

@@ -19,7 +19,8 @@ _ADVICE = {
 RECOVERY = Code(
     name="gpu-recovery-required",
     summary="The driver asks for more than a GPU reset",
-    explanation="After an error, the driver names what will bring the GPU back, and it is not fit for work until then.",
+    explanation="After an error, the driver names the action that will recover the GPU. Until then, the GPU must not "
+    "run jobs.",
     advice="Drain the node and reboot it.",
     source="nvml.h, nvmlDeviceGpuRecoveryAction_t; NVIDIA's Xid catalog, Xid 154",
     severity="critical",

@@ -19,9 +19,9 @@ UNLIKE = Code(
     name="gpu-unlike-siblings",
     summary="A GPU is set up unlike the others of its model",
     explanation="A lower power limit or another ECC mode makes it behave unlike the rest of a job. Another VBIOS is "
-    "common after a replacement, and MIG on some GPUs is often meant, so those two are only noted.",
-    advice="If it is not meant, set it as on the others: `nvidia-smi -pl` for the power limit, `-e` for ECC, `-mig` "
-    "for MIG.",
+    "common after a replacement, and MIG on some GPUs is often intended, so those two are only noted.",
+    advice="If it is not intended, set it as on the others: `nvidia-smi -pl` for the power limit, `-e` for ECC, "
+    "`-mig` for MIG.",
     source="the node's other GPUs",
     severity="warning",
     owner="node-software",
@@ -77,7 +77,7 @@ def _settings(gpus: list[Gpu]) -> Iterator[Finding]:
         yield UNLIKE.finding(
             ",".join(labels),
             tr(
-                "{setting} of {gpus} is {value}, and of the others {usual}",
+                "{setting} is {value} on {gpus}, but {usual} on the others",
                 setting=tr(name),
                 gpus=series(labels),
                 value=others,

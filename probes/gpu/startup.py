@@ -31,7 +31,7 @@ INIT_FAILED = Code(
 NOUVEAU = Code(
     name="nouveau-holds-gpu",
     summary="Another driver, usually nouveau, holds a GPU",
-    explanation="The NVIDIA driver cannot take a GPU that nouveau has, and nouveau cannot run CUDA.",
+    explanation="The NVIDIA driver cannot use a GPU that nouveau holds, and nouveau cannot run CUDA.",
     advice="Write `blacklist nouveau` into a file in /etc/modprobe.d, rebuild the initramfs and reboot. `lspci -k` "
     "shows who holds each GPU.",
     source=f"{_DRIVER_SOURCE}, nv.c; NVIDIA's driver installation guide",

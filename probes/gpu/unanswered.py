@@ -17,7 +17,7 @@ _STARTING_CALLS = ("nvmlInit", "nvmlDeviceGetCount", "nvmlDeviceGetHandleByIndex
 HUNG = Code(
     name="driver-hung",
     summary="A call into the driver hangs and cannot be killed",
-    explanation="The caller is in uninterruptible sleep (D state) and outlived KILL, so the driver is waiting "
+    explanation="The caller is in uninterruptible sleep (D state) and KILL did not end it, so the driver is waiting "
     "on a GPU that does not respond. Every further nvidia-smi will hang too.",
     advice="Do not run nvidia-smi again. Save `dmesg` for its Xid lines, drain the node and reboot it; "
     "if the reboot hangs, power-cycle it.",

@@ -54,7 +54,8 @@ _LINK_OWNERS: dict[nvlink5.Suspect, Owner] = {
 }
 _GSP_CODES = (119, 120)
 _GSP_ADVICE = translatable(
-    "GSP is the GPU's system processor. Its firmware ships with the driver, so if this comes again, upgrade the driver."
+    "GSP is the GPU's system processor. Its firmware ships with the driver, so if this happens again, upgrade the "
+    "driver."
 )
 
 
@@ -133,7 +134,7 @@ def _one_gpu(own: list[Event], others: list[Event], node: Node) -> Iterator[Find
         title = tr("{gpu} had Xid {codes} earlier", gpu=label, codes=series(dict.fromkeys(map(_name, past))))
         finding = HISTORY.finding(label, title, [*ends(past), past[-1].ended_by], detail=over[past[-1]] or "")
         days = {(event.age or 0) // 86400 for event in past if event.current and weight(event) == "critical"}
-        advice = tr("It came on {number} different days of this boot. Have the GPU examined.", number=len(days))
+        advice = tr("It happened on {number} different days of this boot. Have the GPU examined.", number=len(days))
         yield structs.replace(finding, severity="warning", advice=advice) if len(days) > 2 else finding
 
 
@@ -249,7 +250,7 @@ def _application(crashes: list[Event], others: list[Event], label: str, node: No
     title = tr("{who} crashed on {gpu}: Xid {codes}", who=who, gpu=label, codes=codes)
     if fault:
         finding = APPLICATION.finding(
-            label, title, evidence, advice=tr("Mend the GPU's fault first, and see whether the crashes stop.")
+            label, title, evidence, advice=tr("Fix the GPU's fault first, and see whether the crashes stop.")
         )
         return structs.replace(
             finding,

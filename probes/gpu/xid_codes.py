@@ -31,7 +31,8 @@ OFF_THE_BUS = Code(
 RECURRING = Code(
     name="xid-recurring",
     summary="A GPU's fault has come back after a reset or reboot",
-    explanation="A fault that keeps returning on one GPU points at the part, and another reset will only buy time.",
+    explanation="A fault that keeps returning on one GPU points to its hardware, and another reset will help only for "
+    "a while.",
     advice="Keep the node drained. Have the GPU reseated, run the vendor's field diagnostics, and ask for a "
     "replacement (RMA) if it fails again.",
     source="leptonai/gpud escalates at the second reboot",
@@ -42,7 +43,7 @@ RECURRING = Code(
 )
 APPLICATION = Code(
     name="xid-application",
-    summary="A program crashed on a GPU through a bug of its own",
+    summary="A program crashed on a GPU because of its own bug",
     explanation="This is an application bug, such as a bad pointer in a kernel, and not a hardware fault.",
     advice="Leave the node in service. Run the program under compute-sanitizer, or with CUDA_LAUNCH_BLOCKING=1.",
     source=_CATALOG,
@@ -71,7 +72,7 @@ NOTICE = Code(
 )
 HISTORY = Code(
     name="xid-history",
-    summary="An earlier GPU fault that is over",
+    summary="An earlier GPU fault that is no longer present",
     explanation="It is history, not a present fault.",
     advice="No action is needed now. If it comes back on this GPU, have the GPU examined.",
     needs_no_action=True,

@@ -37,7 +37,7 @@ UNSYNCHRONISED = Code(
 
 def check(node: Node) -> Iterator[Result]:
     if not (told := node.hardware.time_syncs):
-        yield not_here(node, tr("answering chronyd or ntpd"), "`chronyc tracking`")
+        yield not_here(node, tr("running chronyd or ntpd"), "`chronyc tracking`")
         return
     worst = max(told, key=lambda each: abs(each.ahead or 0))
     if (seconds := abs(worst.ahead or 0)) >= node.profile.threshold("clock_skew_seconds"):

@@ -130,7 +130,7 @@ _HAS_LESS = {
     "GPUs": translatable("{node} has {own:g} GPUs, and most other nodes {usual:g}"),
     "NPUs": translatable("{node} has {own:g} NPUs, and most other nodes {usual:g}"),
     "rails": translatable("{node} has {own:g} rails, and most other nodes {usual:g}"),
-    "Gb/s a rail": translatable("{node} has {own:g} Gb/s a rail, and most other nodes {usual:g}"),
+    "Gb/s a rail": translatable("{node} has {own:g} Gb/s per rail, and most other nodes {usual:g}"),
 }
 
 
@@ -203,5 +203,5 @@ def _weaker(nodes: list[Node], amount: Callable[[Node], float | None], what: str
 
 
 PROBE = Probe(
-    "nodes.compare", "Nodes against each other", check, (MTU, TLS, SAME_ADDRESS, WEAKER, VERSIONS), compares_nodes=True
+    "nodes.compare", "Comparison between nodes", check, (MTU, TLS, SAME_ADDRESS, WEAKER, VERSIONS), compares_nodes=True
 )

@@ -66,7 +66,7 @@ def _policies(node: Node) -> Iterator[Finding]:
     policies = node.hardware.cpu_policies
     if slow := {policy: why for policy in policies if (why := _why_slow(policy, node))}:
         some, every = (sum(policy.cores for policy in each) for each in (slow, policies))
-        detail = tr("This holds for {some} of {every} CPUs.", some=some, every=every) * (some < every)
+        detail = tr("This applies to {some} of {every} CPUs.", some=some, every=every) * (some < every)
         finding = SLOW.finding("CPU", next(iter(slow.values())), [policy.quote for policy in slow], detail=detail)
         # A scheduler may slow the cores of one job, or those that are idle.
         yield finding if 2 * some >= every else _as_notice(finding)

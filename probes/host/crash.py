@@ -24,8 +24,8 @@ _ERRORS = {
 CRASH = Code(
     name="host-crash-recorded",
     summary="The firmware or the BMC recorded that the node crashed",
-    explanation="The node went down or was reset, and its jobs ended without a word. The kernel's own log seldom "
-    "shows why.",
+    explanation="The node went down or was reset, and its jobs ended with no error message. The kernel's own log "
+    "seldom shows why.",
     advice="Read `ipmitool sel elist` around that time for the part, and `journalctl -k -b -1` for the last lines. "
     "Update the BIOS and the microcode. If the node crashes again, have the part replaced.",
     source="Linux, acpi/apei/bert.c and firmware/efi/cper.c; IPMI 2.0, sensor types 07h, 20h and 23h",

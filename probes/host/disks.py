@@ -14,7 +14,7 @@ FULL = Code(
     name="disk-full",
     summary="A local file system is full",
     explanation="Checkpoints, logs, kernel caches and image pulls fail there, and a kubelet evicts its pods.",
-    advice="Find what fills it with `du -xh --max-depth=2`. Old images, core dumps and logs are the usual suspects.",
+    advice="Find what fills it with `du -xh --max-depth=2`. Old images, core dumps and logs are the usual causes.",
     source="ByteRobust (arXiv 2509.16293) counts full disks among the causes of failed jobs",
     severity="warning",
     owner="node-software",

@@ -66,7 +66,7 @@ def _finding(code: Code, drive: Drive, title: str, *names: str, notice: bool = F
         [drive.dead, *quotes, drive.failed],
         detail=tr("The part: {part}.", part=drive.part) if str(drive.part) else "",
         devices=filter(None, (drive.name, *drive.volumes, drive.part.address)),
-        explanation=tr("The drive works, and this count alone is no reason to replace it.") if notice else None,
+        explanation=tr("The drive works, and this count alone is not a reason to replace it.") if notice else None,
         advice=tr("No action is needed now. Watch the count with `smartctl -a`.") if notice else None,
         needs_no_action=notice,
         severity="info" if notice else None,
@@ -78,7 +78,7 @@ def _failure(drive: Drive) -> str | None:
     bits, spare, threshold = map(drive.number, ("critical_warning", "spare", "spare_threshold"))
     subject = _subject(drive)
     if drive.dead:
-        return tr("{drive} has stopped answering, and the kernel has given it up", drive=subject)
+        return tr("{drive} has stopped answering, and the kernel has disabled it", drive=subject)
     if bits & _READ_ONLY:
         return tr("{drive} has made itself read-only", drive=subject)
     # Virtual drives report 0 for both.

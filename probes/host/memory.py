@@ -21,7 +21,7 @@ OOM = Code(
     name="host-out-of-memory",
     summary="The kernel killed a process because the host ran out of memory",
     explanation="A rank that dies this way leaves only exit code 137, and its peers time out. The node's hardware is "
-    "sound.",
+    "healthy.",
     advice="Lower the job's memory use, such as its data loader workers, and give jobs a memory limit so that one "
     "cannot starve the host.",
     source="Linux, oom_kill.c",
@@ -31,7 +31,7 @@ OOM = Code(
 JOB_OOM = Code(
     name="job-out-of-memory",
     summary="The kernel killed a process at its job's memory limit",
-    explanation="The limit of its container or Slurm job was reached. The node itself is sound.",
+    explanation="The limit of its container or Slurm job was reached. The node itself is healthy.",
     advice="Raise the job's memory limit, or lower its use.",
     source="Linux, oom_kill.c",
     severity="info",
@@ -51,10 +51,10 @@ MACHINE_CHECK = Code(
 CORRECTED = Code(
     name="host-memory-errors",
     summary="The host keeps correcting memory or CPU errors",
-    explanation="No data is lost, and single ones are normal. Many slow the node, and often come before an "
-    "uncorrected error.",
-    advice="If they keep coming, reseat or replace the memory module (DIMM) at the next maintenance. "
-    "`ras-mc-ctl --error-count` and the BMC's event log show its slot.",
+    explanation="No data is lost, and occasional errors are normal. Frequent errors slow the node, and often come "
+    "before an uncorrected error.",
+    advice="If they keep happening, reseat or replace the memory module (DIMM) at the next maintenance. `ras-mc-ctl "
+    "--error-count` and the BMC's event log show its slot.",
     source="Linux, EDAC documentation",
     severity="warning",
     owner="node-hardware",
@@ -67,9 +67,9 @@ def check(node: Node) -> Iterator[Result]:
             dict.fromkeys(f"{event.fields.get('program', '?')} (pid {event.fields['pid']})" for event in kills), 3
         )
         if in_job:
-            title = tr("A memory limit got {processes} killed", processes=names)
+            title = tr("The kernel killed {processes} at a memory limit", processes=names)
         else:
-            title = tr("Lack of host memory got {processes} killed", processes=names)
+            title = tr("The kernel killed {processes} because the host ran out of memory", processes=names)
         yield (JOB_OOM if in_job else OOM).finding("memory", title, ends(kills))
     if not events(node, "oom") and (parts := recent(node, "oom-report")):  # a report without the line that says why
         yield OOM.finding("memory", tr("The OOM killer ran, for lack of host memory or at a job's limit"), ends(parts))

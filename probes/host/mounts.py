@@ -18,8 +18,8 @@ from nodetriage.probes.reported import code_called
 HUNG = Code(
     name="mount-hung",
     summary="A mounted file system does not answer",
-    explanation="Every process that touches it waits, often beyond the reach of kill. Ranks stall while they load data "
-    "or write checkpoints, and the others time out.",
+    explanation="Every process that touches it waits, and often cannot be killed. Ranks stall while they load data or "
+    "write checkpoints, and the others time out.",
     advice="See whether other nodes have it too. If so, its server is down or overloaded. If not, check this node's "
     "link to the storage network, and `dmesg -T | tail`. Last, unmount it with `umount -f -l`, and mount it again.",
     source="nfs(5), on hard mounts; statvfs(3)",
@@ -43,8 +43,8 @@ BROKEN = Code(
 READ_ONLY = Code(
     name="mount-read-only",
     summary="A local file system is mounted read-only",
-    explanation="Every write to it fails. The kernel does this after an error, the boot does it after a failed check "
-    "of the file system, or somebody meant it.",
+    explanation="Every write to it fails. The kernel makes a file system read-only after an error, and so does the "
+    "boot after a failed file system check. It can also be intended.",
     advice="Look for the reason in `dmesg -T`. If there is none, run `mount -o remount,rw` on it. Otherwise check the "
     "drive with `smartctl -a`, and repair the file system.",
     source="fstab(5), and the option errors=remount-ro in ext4(5)",
@@ -109,7 +109,7 @@ def check(node: Node) -> Iterator[Result]:
             yield READ_ONLY.finding(mount.path, title, [mount.quote], devices=[mount.path, mount.device])
     if meant := [mount for mount in mounts if mount.read_only == "meant"]:
         title = tr("Mounted read-only, perhaps on purpose: {paths}", paths=series((mount.path for mount in meant), 4))
-        advice = tr("No action is needed if that is meant. Otherwise look for the reason in `dmesg -T`.")
+        advice = tr("No action is needed if that is intended. Otherwise look for the reason in `dmesg -T`.")
         finding = READ_ONLY.finding(
             meant[0].path, title, [mount.quote for mount in meant], advice=advice, needs_no_action=True, severity="info"
         )

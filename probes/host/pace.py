@@ -17,7 +17,7 @@ _MORE_POWER = 1.1  # a node that draws this much more has a reason to be hotter.
 
 SLOWER = Code(
     name="node-gpus-slower",
-    summary="A node's GPUs run at a much lower clock, or power limit, than those of like nodes",
+    summary="A node's GPUs run at a much lower clock, or power limit, than those of similar nodes",
     explanation="A job that spans the nodes runs at the pace of this one.",
     advice="Compare `nvidia-smi -q -d CLOCK,POWER,PERFORMANCE` on this node with another's. `nvidia-smi -rgc` releases "
     "locked clocks, and `-pl` sets the power limit. Otherwise check the node's cooling and power supplies.",
@@ -27,7 +27,7 @@ SLOWER = Code(
 )
 HOTTER = Code(
     name="node-gpus-hotter",
-    summary="A node's GPUs are much hotter under load than those of like nodes",
+    summary="A node's GPUs are much hotter under load than those of similar nodes",
     explanation="They draw no more power, so the node's cooling is weaker. It will be the first to slow down.",
     advice="Check the node's fans, airflow or coolant, and its inlet temperature.",
     source="the other nodes in the input",
@@ -59,7 +59,10 @@ class Outlier(Struct, frozen=True):
     @property
     def title(self) -> str:
         return tr(
-            "Its {trait} is {own}, and that of like nodes {usual}", trait=tr(self.trait), own=self.own, usual=self.usual
+            "Its {trait} is {own}, while similar nodes have {usual}",
+            trait=tr(self.trait),
+            own=self.own,
+            usual=self.usual,
         )
 
 

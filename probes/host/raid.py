@@ -36,7 +36,8 @@ BUSY = Code(
     name="raid-busy",
     summary="A RAID array is being checked, synchronised or reshaped",
     explanation="It has all of its drives. Until that work ends, reading and writing are slower.",
-    advice="Wait; /proc/mdstat shows how long. The sysctl dev.raid.speed_limit_max makes it gentler.",
+    advice="Wait; /proc/mdstat shows how long. The sysctl dev.raid.speed_limit_max limits how much it slows other "
+    "work.",
     source="md(4)",
     severity="info",
     owner="node-software",

@@ -27,7 +27,7 @@ INVALID = Code(
 )
 NO_INTERFACE = Code(
     name="hccl-interface-missing",
-    summary="HCCL is told to start up over an address or interface that does not serve",
+    summary="HCCL is told to start up over an address or interface that it cannot use",
     explanation="The ranks gather over a host interface, not over the chips' own ports.",
     advice="Name this node's own address, or the interface over which the nodes reach each other.",
     source="HCCL's user guide",
@@ -75,9 +75,9 @@ def _problem(name: str, value: str) -> str | None:
         if not (re.fullmatch(r"[0-9]{1,12}", value) and low <= int(value) <= high):
             return tr("is not a whole number from {low} to {high}", low=low, high=high)
     if name == "HCCL_RDMA_TC" and int(value) % 4:
-        return tr("is no multiple of 4")
+        return tr("is not a multiple of 4")
     if name == "HCCL_EXEC_TIMEOUT" and not re.fullmatch(r"[0-9]{1,10}(\.[0-9]+)?", value):
-        return tr("is no number of seconds")
+        return tr("is not a number of seconds")
     return tr("is not one IP address") if name == _ADDRESS and not is_address(value) else None
 
 
@@ -91,7 +91,7 @@ def _interface(job: Job, node: Node) -> Iterator[Finding]:
         elif is_loopback(address.value or "") and spans_nodes(job):
             what = tr("cannot be reached by the job's other nodes")
         elif known and not any(address.value in (each.addresses or ()) for each in interfaces or ()):
-            what = tr("is no address of this node")
+            what = tr("is not an address of this node")
         else:
             return
         yield NO_INTERFACE.finding(_ADDRESS, f"{address} {what}", [address.quote])
@@ -111,7 +111,7 @@ def _logical_ids(job: Job, node: Node) -> Iterator[Finding]:
     chips = len(files or node.npus)
     advice = None
     if odd := next((entry for entry in entries if not re.fullmatch(r"[0-9]{1,5}", entry)), None):
-        what = tr("holds `{odd}`, which is no id", odd=odd)
+        what = tr("holds `{odd}`, which is not an id", odd=odd)
     elif len(set(entries)) < len(entries):
         what = tr("names a chip twice")
     elif chips and (beyond := [entry for entry in entries if int(entry) >= chips]):

@@ -48,7 +48,7 @@ OWN_NETWORK = Code(
 )
 PRIVILEGED = Code(
     name="container-privileged",
-    summary="The container is privileged, and narrower rights would do",
+    summary="The container is privileged, and fewer rights would be enough",
     explanation="It works, but the job can take over the host, and sees every GPU whatever it was assigned.",
     advice="No action is needed. For NCCL, --device=/dev/infiniband with --cap-add=IPC_LOCK is enough; in Kubernetes, "
     "an RDMA resource with IPC_LOCK. A vendor's plugin may ask for more.",

@@ -49,7 +49,7 @@ INCONSISTENT = Code(
 def check(job: Job, node: Node) -> Iterator[Result]:
     driver, library = version_of(node.driver.version), job.libraries.get("libcuda.so.1")
     if not (job.variables.keys() & {"CUDA_VERSION", "NVARCH", _PATH} or (library and library.path and driver)):
-        yield Skipped(tr("nothing is known of the job's CUDA"))
+        yield Skipped(tr("the job's CUDA version is not known"))
     yield from _description(job, node)
     yield from _libcuda(job, driver, node) if library else _library_path(job, driver, node)
     if driver and (cuda := version_of(job.value("CUDA_VERSION"))):
@@ -65,7 +65,9 @@ def _description(job: Job, node: Node) -> Iterator[Finding]:
     for name in ("NV_CUDA_CUDART_VERSION", _COMPAT):
         own = version_of((job.value(name) or "").removeprefix("cuda-compat-").replace("-", "."))
         if cuda and own and len(cuda) > 1 and own[:2] != cuda[:2]:
-            title = tr("{variable} is not of {cuda}", variable=job.variables[name], cuda=job.variables["CUDA_VERSION"])
+            title = tr(
+                "{variable} does not match {cuda}", variable=job.variables[name], cuda=job.variables["CUDA_VERSION"]
+            )
             # Images that add a toolkit to another image keep the old variables, and work.
             yield INCONSISTENT.finding(name, title, job.quotes(name, "CUDA_VERSION"), severity="info")
     in_driver = re.search(r"x86_64|aarch64|ppc64le", node.driver.quote.text if node.driver.quote else "")
@@ -97,7 +99,7 @@ def _toolkit(job: Job, cuda: Version, driver: Version, node: Node) -> Iterator[F
     if floor and driver >= (version_of(floor) or ()):
         harmless = tr("Both have the same major version, so it runs.")
     elif has_compat and not _is_consumer(node):
-        harmless = tr("The image's compat package bridges that, if it supports this driver branch.")
+        harmless = tr("The image's compat package makes up for that, if it supports this driver branch.")
     else:
         # The image's toolkit need not be the one in use: wheels bring their own.
         advice = (

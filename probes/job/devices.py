@@ -35,8 +35,8 @@ NONE = Code(
 TOO_FEW = Code(
     name="nccl-hca-misses-rails",
     summary="NCCL_IB_HCA leaves rails out, or names devices that the node lacks",
-    explanation="NCCL skips names that match nothing without a word. GPUs then share the remaining rails, and the "
-    "job runs slower.",
+    explanation="NCCL silently skips names that match nothing. GPUs then share the remaining rails, and the job runs "
+    "slower.",
     advice="List this node's rails.",
     source="NCCL, transport/net_ib/init.cc",
     severity="warning",

@@ -20,7 +20,7 @@ _AS_NCCL_SAYS = {"NODE": "PHB", "SOC": "SYS"}
 
 TOO_FAR = Code(
     name="nccl-gdr-level-too-low",
-    summary="NCCL_NET_GDR_LEVEL rules out GPUDirect RDMA at this node's distances",
+    summary="NCCL_NET_GDR_LEVEL is too low for GPUDirect RDMA between this node's GPUs and NICs",
     explanation="Between a GPU and a NIC that are further apart than the level, traffic is copied through host memory.",
     advice="Raise the level to the distance, or unset it.",
     source="NCCL, graph/paths.cc",
@@ -43,7 +43,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
         if (found := _distances(gpu, job, node))
     }
     if not nearest:
-        yield Skipped(tr("the distances between GPUs and NICs are not known; `nvidia-smi topo -m` tells them"))
+        yield Skipped(tr("the distances between GPUs and NICs are not known; `nvidia-smi topo -m` shows them"))
     far = {gpu: each for gpu, each in nearest.items() if LEVELS.index(each[0]) > LEVELS.index(level or _DEFAULT)}
     # Where only some GPUs lack a NIC of their own, they send through a neighbour.
     lost = {
@@ -59,7 +59,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
             needed=needed,
             gpu=series((gpu.label for gpu in lost), 4),
         )
-        caution = tr(" Beyond PXB it pays only on some processors, so measure it.") * (needed != _DEFAULT)
+        caution = tr(" Beyond PXB it helps only on some processors, so measure it.") * (needed != _DEFAULT)
         evidence = [variable.quote, *(quote for _, quote in list(lost.values())[:3])]
         yield TOO_FAR.finding(
             GDR_LEVEL,

@@ -124,7 +124,7 @@ def _plugin(job: Job, node: Node) -> Iterator[Finding]:
     if plugin.path and not is_another:
         return
     title = (
-        tr("NCCL finds {path}, which is no plug-in for EFA", path=plugin.path)
+        tr("NCCL finds {path}, which is not a plug-in for EFA", path=plugin.path)
         if is_another
         else tr("NCCL finds no plug-in for EFA")
     )

@@ -109,7 +109,7 @@ def _advice(ports: list[RdmaPort]) -> str | None:
         "unset {index}{family}: from 2.21 on, NCCL finds the RoCE v2 address by itself", index=INDEX, family=family
     )
     if (index := shared_index(ports)) is None:
-        return tr("No one index fits all these ports, so {automatic}.", automatic=automatic)
+        return tr("No single index fits all these ports, so {automatic}.", automatic=automatic)
     return tr("Set {name}={index}, or {automatic}.", name=INDEX, index=index, automatic=automatic)
 
 

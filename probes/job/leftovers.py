@@ -19,7 +19,7 @@ P2P_OFF = Code(
     summary="A setting keeps NCCL from using NVLink and peer-to-peer",
     explanation="With peer-to-peer turned off, the GPUs exchange data through shared memory on the host. On an NVLink "
     "node that is many times slower.",
-    advice="Unset it. If it hides a hang, find that fault instead: ACS and the IOMMU are the usual ones.",
+    advice="Unset it. If the setting works around a hang, find the cause of that hang: it is usually ACS or the IOMMU.",
     source="NCCL's manual; NVIDIA/nccl-tests issue 228",
     severity="warning",
     owner="job-config",
@@ -28,7 +28,8 @@ RDMA_OFF = Code(
     name="nccl-rdma-disabled",
     summary="A setting keeps NCCL from using RDMA",
     explanation="Traffic between nodes falls back to TCP, which is many times slower.",
-    advice="Unset it. If it hides an error, find that fault instead: the GID index and memlock are the usual ones.",
+    advice="Unset it. If the setting works around an error, find the cause of that error: it is usually the GID index "
+    "or memlock.",
     source="NCCL's manual",
     severity="warning",
     owner="job-config",
@@ -82,8 +83,8 @@ def _peer_to_peer(job: Job, node: Node) -> Iterator[Finding]:
         [variable.quote],
         detail="" if nvlink else tr("That costs little on PCIe cards without NVLink, where it can be needed."),
         advice=tr(
-            "Unset NCCL_P2P_DISABLE and NCCL_P2P_LEVEL. If it hides a hang, find that fault instead: ACS and the "
-            "IOMMU are the usual ones."
+            "Unset NCCL_P2P_DISABLE and NCCL_P2P_LEVEL. If the setting works around a hang, find the cause of that "
+            "hang: it is usually ACS or the IOMMU."
         ),
         severity=None if matters and not variable.is_optional else "info",
     )
@@ -98,13 +99,13 @@ def _rdma(job: Job, node: Node) -> Iterator[Finding]:
         return
     has_rdma = any(is_usable(port, node) for port in node.rdma_ports)
     if job.rdma_in_use:
-        harmless = tr("The job uses RDMA all the same: a plugin does not read this variable.")
+        harmless = tr("The job uses RDMA anyway: a plugin does not read this variable.")
     elif node_count(job) == 1:
         harmless = tr("This job stays on one node, where it makes no difference.")
     elif variable.is_optional:
         harmless = tr("The script does so only in one of its branches.")
     elif seems_one_node(job) and not has_rdma:
-        harmless = tr("It matters only across nodes that have RDMA ports, and the recipe shows no second node.")
+        harmless = tr("It matters only across nodes that have RDMA ports, and the script shows no second node.")
     elif node.has_read("rdma") and not has_rdma:
         harmless = tr("This node has no active RDMA port, so it makes no difference.")
     elif job.kind == "log" and not (has_rdma and spans_nodes(job)):

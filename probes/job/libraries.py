@@ -26,8 +26,8 @@ NO_VERBS = Code(
 OFED_DIFFERS = Code(
     name="ofed-differs-from-host",
     summary="The job's OFED user space is not the host's version",
-    explanation="From 5.0 on both sides build on rdma-core and work together, though an old one may not know a new "
-    "card. The libraries of 4.x need kernel modules of their own.",
+    explanation="From OFED 5.0 on, user space and kernel modules both build on rdma-core and work together, though an "
+    "old library may not know a new card. The libraries of 4.x need their own kernel modules.",
     advice="Install the host's version in the image, with `mlnxofedinstall --user-space-only`.",
     source="Tencent Cloud's H800 test guide; MLNX_OFED's release notes",
     severity="warning",

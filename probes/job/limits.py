@@ -40,7 +40,7 @@ STACK = Code(
     name="job-stack-small",
     summary="NCCL's threads get a small stack",
     explanation="With an unlimited stack, glibc gives threads only 2 MB. Before 2.28, NCCL's topology search can "
-    "overflow that, above all with NVLink across nodes.",
+    "overflow that, especially with NVLink across nodes.",
     advice="Set `ulimit -s 8192`, or --ulimit stack=67108864 for Docker.",
     source="NCCL's troubleshooting guide",
     severity="warning",
@@ -90,7 +90,7 @@ def _memlock(job: Job, node: Node) -> Iterator[Finding]:
         )
     elif not limit and container and job.ipc_lock is False and wants_rdma(job, node):
         title = tr("The container has neither IPC_LOCK nor a memlock limit of its own")
-        detail = tr("It inherits its runtime's limit, which is mostly 64 KB or 8 MB.")
+        detail = tr("It inherits its runtime's limit, which is usually 64 KB or 8 MB.")
         # CoreWeave's and AWS's own manifests rely on their nodes' runtime.
         unsure = container.engine == "kubernetes" and not has_logged(node, "nccl-memory-registration")
         detail += tr(" Clusters made for RDMA often lift it: see `ulimit -l` in the pod.") * unsure

@@ -20,7 +20,7 @@ _OF_THE_BUILD = lazy(r"NCCL_(VERSION|HOME|ROOT|\w*(DIR|PATH|LIB|LIBRARY|INCLUDE|
 TYPO = Code(
     name="nccl-variable-misspelt",
     summary="A variable is almost one of NCCL's names",
-    explanation="NCCL ignores names that it does not know, without a word, so the setting has no effect.",
+    explanation="NCCL silently ignores names that it does not know, so the setting has no effect.",
     advice="Correct the name.",
     source="the names in NCCL's source",
     severity="warning",
@@ -39,7 +39,7 @@ UNREAD = Code(
 NOT_APPLIED = Code(
     name="nccl-setting-not-applied",
     summary="A setting is written so that it never reaches NCCL",
-    explanation="A script must export a variable. nccl.conf is no script: it takes NAME=value as it stands, without "
+    explanation="A script must export a variable. nccl.conf is not a script: it takes NAME=value literally, without "
     "`export`, quotes or spaces, and the first line for a name wins.",
     advice="Write `export NAME=value` in a script, and a single plain NAME=value in nccl.conf.",
     source="NCCL, misc/param.cc",
@@ -63,7 +63,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
     unread: dict[Variable, str] = {}
     for variable in (variable for variable in own if variable.name not in logged):
         if meant := _meant(variable.name, job):
-            title = tr("{variable} is not read by NCCL: {meant} is probably meant", variable=variable.name, meant=meant)
+            title = tr("{variable} is not read by NCCL: you probably mean {meant}", variable=variable.name, meant=meant)
             yield TYPO.finding(variable.name, title, [variable.quote], advice=tr("Rename it to {meant}.", meant=meant))
         elif why := _why_unread(variable.name, job):
             unread[variable] = why
@@ -100,7 +100,7 @@ def _why_unread(name: str, job: Job) -> str | None:
     if entry is None:
         return None if _OF_THE_BUILD.fullmatch(name) or name.startswith("TORCH_") else tr("is not one of NCCL's names")
     if entry.reader == "nothing":
-        return tr("is read by no release")
+        return tr("is not read by any release")
     if entry.replaced_by:
         return tr("is PyTorch's old name for {replaced_by}", replaced_by=entry.replaced_by)
     if (until := version_of(entry.until)) and not (version and version[:2] <= until[:2]):

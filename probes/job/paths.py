@@ -34,7 +34,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
         [path for path in container.volumes if f"{logs.value}/".startswith(f"{path}/")] if container and logs else []
     )
     if container and logs and mounts and not container.volumes[max(mounts, key=len)]:
-        title = tr("{logs} lies on a read-only volume", logs=logs)
+        title = tr("{logs} is on a read-only volume", logs=logs)
         yield UNUSABLE.finding(_LOGS, title, [logs.quote], detail=tr(meanings()[_LOGS].means))
     elif not (job.paths or mounts):
         yield Skipped(tr("no path that the job names could be looked up"))
@@ -42,7 +42,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
         if state in _TROUBLE and (variable := job.get(name)):
             meaning = meanings().get(name)
             lacks_folder = name == "NCCL_DEBUG_FILE" and state == "missing"
-            what = tr("lies in a folder that does not exist") if lacks_folder else tr(_TROUBLE[state])
+            what = tr("is in a folder that does not exist") if lacks_folder else tr(_TROUBLE[state])
             yield UNUSABLE.finding(
                 name,
                 f"{variable} {what}",

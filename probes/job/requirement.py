@@ -71,7 +71,7 @@ def _judge(variable: Variable, job: Job, node: Node) -> Iterator[Result]:
     if odd := [text for term in terms for text in term if not _CONDITION.fullmatch(text)]:
         yield MALFORMED.finding(
             variable.name,
-            tr("{variable} holds `{odd}`, which is no condition", variable=variable.name, odd=odd[0]),
+            tr("{variable} holds `{odd}`, which is not a condition", variable=variable.name, odd=odd[0]),
             [variable.quote],
         )
         return

@@ -84,7 +84,7 @@ def is_bystander(job: Job, node: Node) -> bool:
 def needs_shell(variable: Variable) -> Skipped:
     return Skipped(
         tr(
-            "{variable} has a value that only running it would tell ({source}:{line})",
+            "{variable} has a value that is known only when the script runs ({source}:{line})",
             variable=variable.label,
             source=variable.quote.source,
             line=variable.quote.line,

@@ -28,7 +28,7 @@ NO_MATCH = Code(
 )
 WRONG = Code(
     name="nccl-interface-unintended",
-    summary="NCCL would start up over an interface that is probably not meant",
+    summary="NCCL would start up over an interface that is probably not intended",
     explanation="It takes the first interface that matches, and names are prefixes unless the list starts with =. "
     "If other nodes cannot reach that address, start-up hangs.",
     advice="Name the interface over which the nodes reach each other.",
@@ -71,7 +71,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
         yield Skipped(tr("{ifname} is not set", ifname=IFNAME))
     elif interfaces is None:
         yield Skipped(
-            tr("the job's interfaces are not known; the whole `ip addr`, from inside its container, tells them")
+            tr("the job's interfaces are not known; the whole `ip addr`, from inside its container, shows them")
         )
     elif variable and variable.value is None:
         yield needs_shell(variable)

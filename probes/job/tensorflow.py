@@ -15,8 +15,8 @@ from nodetriage.probes.job.scope import job_probe
 INVALID = Code(
     name="tf-config-invalid",
     summary="TF_CONFIG is malformed, or does not hold this task",
-    explanation="It is JSON: `cluster` lists HOST:PORT for each role, and `task` has a role of these and an index into "
-    "its list, from 0. TensorFlow stops, or waits for a task that never comes.",
+    explanation="It is JSON: `cluster` lists HOST:PORT for each role, and `task` names one of these roles and an "
+    "index into that role's list, from 0. TensorFlow stops, or waits for a task that never comes.",
     advice="Correct it, or leave it as the platform sets it.",
     source="kubeflow/training-operator, tensorflow.go",
     severity="critical",

@@ -38,8 +38,8 @@ INVALID = Code(
 )
 RANK_OUTSIDE = Code(
     name="launcher-rank-out-of-range",
-    summary="A rank lies outside the job",
-    explanation="Ranks count from 0. With one too high another is missing, and every node waits for it.",
+    summary="A rank is outside the job's range",
+    explanation="Ranks count from 0. If one rank is too high, another rank is missing, and every node waits for it.",
     advice="Number the nodes, and the processes, from 0.",
     source="PyTorch, distributed/run.py",
     severity="critical",
@@ -57,8 +57,8 @@ TOO_MANY = Code(
 DISAGREE = Code(
     name="launcher-settings-disagree",
     summary="The launcher's variables contradict each other",
-    explanation="torchrun goes by its options and the PET_ variables, and a program that starts without it by RANK, "
-    "WORLD_SIZE and MASTER_*. Parts of the job then wait for different peers.",
+    explanation="torchrun uses its options and the PET_ variables. A program that starts without torchrun uses RANK, "
+    "WORLD_SIZE and MASTER_*. If these differ, parts of the job wait for different peers.",
     advice="Leave the variables as the platform sets them, or set them all from one place.",
     source="PyTorch, distributed/run.py; kubeflow/training-operator, pytorch/envvar.go",
     severity="warning",
@@ -66,7 +66,7 @@ DISAGREE = Code(
 )
 LOCAL_MASTER = Code(
     name="launcher-master-unreachable",
-    summary="A job on several nodes meets at the loopback address",
+    summary="A job on several nodes uses the loopback address for its master",
     explanation="Each node then looks for rank 0 on itself, and waits until it times out.",
     advice="Set the master's address to a name or address of node 0 that all nodes reach.",
     source="PyTorch, distributed/run.py",

@@ -30,7 +30,8 @@ LOSSY = Code(
 ONE_QUEUE_PAIR = Code(
     name="nccl-one-queue-pair-on-bond",
     summary="NCCL opens fewer queue pairs than a bond has members",
-    explanation="A queue pair uses only one member of a bond, so a connection gets half the bandwidth of two.",
+    explanation="A queue pair uses only one member of a bond, so a connection gets only half the bandwidth of a bond "
+    "with two members.",
     advice=f"Set {QUEUE_PAIRS}=4.",
     source="NVIDIA/nccl issue 1015; Tencent Cloud's H800 test guide",
     severity="warning",

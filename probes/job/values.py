@@ -33,7 +33,7 @@ _SOCKETS_LIMIT = 64
 
 INVALID = Code(
     name="nccl-value-invalid",
-    summary="NCCL does not read a value as it was meant",
+    summary="NCCL does not read a value as intended",
     explanation="NCCL seldom reports a bad value: it falls back to a default, or reads another number.",
     advice="Correct the value, or unset the variable. `nodetriage explain NAME` says what it takes.",
     source="NCCL's source and manual",
@@ -42,7 +42,7 @@ INVALID = Code(
 )
 NOT_KNOWN = Code(
     name="job-value-not-known",
-    summary="A setting's value cannot be told from the file",
+    summary="A setting's value cannot be determined from the file",
     explanation="It comes from the caller, a command or a template. Scripts are never run, so it was not checked.",
     advice="No action is needed. To check it, run `nodetriage check --only job` inside the job, or use --pid.",
     needs_no_action=True,
@@ -76,7 +76,7 @@ def check(job: Job, node: Node) -> Iterator[Result]:
                 yield _finding(option, f"{option} {problem.what}", problem)
     if unknown:
         title = tr(
-            "Only running the job would tell the value of {name}", name=series((each.name for each in unknown), 4)
+            "The value of {name} is known only when the job runs", name=series((each.name for each in unknown), 4)
         )
         yield NOT_KNOWN.finding("NCCL", title, [each.quote for each in unknown])
     for variable, problem in _together(job):
@@ -106,7 +106,7 @@ def _problem(name: str, value: str, job: Job) -> Problem | None:
         return _number(name, value, meaning)
     if name == "NCCL_DEBUG" and value.upper() in _QUIET:
         return Problem(
-            tr("is no level of NCCL's, so it logs nothing, not even errors"), "info", tr("Use WARN to see errors.")
+            tr("is not an NCCL log level, so NCCL logs nothing, not even errors"), "info", tr("Use WARN to see errors.")
         )
     if meaning.choices and (value.upper() if meaning.any_case else value) not in meaning.choices:
         *others, last = meaning.choices[:5]
@@ -117,7 +117,7 @@ def _problem(name: str, value: str, job: Job) -> Problem | None:
     match name:
         case "NCCL_P2P_LEVEL" | "NCCL_NET_GDR_LEVEL" if level_of(value) is None:
             return Problem(
-                tr("is no level, so it is ignored"),
+                tr("is not a valid level, so it is ignored"),
                 advice=tr("Use one of {levels}, in capitals.", levels=", ".join(LEVELS)),
             )
         case "NCCL_IB_HCA" | "NCCL_SOCKET_IFNAME":
@@ -135,21 +135,21 @@ def _number(name: str, value: str, meaning: Meaning) -> Problem | None:
     number, text = as_nccl_reads(value), value.strip()
     if not re.fullmatch(r"[+-]?(0[xX][0-9a-fA-F]+|[1-9][0-9]*|0+[0-7]?)", text):
         if number == 0 and text.lower() in ("false", "off", "no"):
-            return Problem(tr("is read as 0, as was meant"), "info")
+            return Problem(tr("is read as 0, as intended"), "info")
         return Problem(
             tr("is read as {number}", number=number), advice=tr("Write a plain decimal number; 1 for on and 0 for off.")
         )
     if name == "NCCL_P2P_DISABLE" and number not in (0, 1):
         return Problem(tr("has no effect: only 1 does"))
     if name == "NCCL_IB_TIMEOUT" and number > 31:  # Source: NCCL's manual
-        return Problem(tr("is above 31, so a dead link is waited for without end"), "info", tr("Use 20 to 22."))
+        return Problem(tr("is above 31, so NCCL waits forever on a dead link"), "info", tr("Use 20 to 22."))
     if meaning.range and not meaning.range[0] <= number <= meaning.range[1] and text != nccl_names()[name].default:
         return Problem(
             tr("is outside {low} to {high}", low=meaning.range[0], high=meaning.range[1]),
             "info" if meaning.lenient else "warning",
         )
     if name == "NCCL_BUFFSIZE" and number > 0 and number.bit_count() != 1:
-        return Problem(tr("is no power of two"), "info")
+        return Problem(tr("is not a power of two"), "info")
     return None
 
 
@@ -171,10 +171,10 @@ def _token_list(name: str, value: str, job: Job) -> Problem | None:
         if is_old:
             return Problem(tr("holds `{unknown}`, which NCCL skips", unknown=unknown[0]))
         if version:
-            return Problem(tr("holds `{unknown}`, which NCCL fails on", unknown=unknown[0]), "critical")
-        return Problem(tr("holds `{unknown}`, which NCCL fails on from 2.24, and skipped before", unknown=unknown[0]))
+            return Problem(tr("holds `{unknown}`, which NCCL rejects", unknown=unknown[0]), "critical")
+        return Problem(tr("holds `{unknown}`, which NCCL rejects since 2.24, and ignored before", unknown=unknown[0]))
     if not all(operation for operation, _, _ in parts[1:]):
-        return Problem(tr("names no operation after a semicolon, which NCCL fails on"))
+        return Problem(tr("names no operation after a semicolon, which NCCL rejects"))
     return None
 
 
@@ -214,7 +214,7 @@ def _together(job: Job) -> Iterator[tuple[Variable, Problem]]:
     threads, sockets = (job.number(name) or 0 for name in ("NCCL_SOCKET_NTHREADS", "NCCL_NSOCKS_PERTHREAD"))
     if min(threads, sockets) > 0 and threads * sockets > _SOCKETS_LIMIT:
         what = tr(
-            "times {threads} threads is above {sockets_limit}, and is cut down",
+            "times {threads} threads is above {sockets_limit}, so NCCL reduces it",
             threads=threads,
             sockets_limit=_SOCKETS_LIMIT,
         )

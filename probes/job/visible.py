@@ -21,8 +21,8 @@ _RUNTIME_DEVICE = lazy(rf"{_DEVICE.pattern}|all|none|void|[0-9]+:[0-9]+|[\w.-]+/
 BAD_LIST = Code(
     name="visible-devices-invalid",
     summary="A list of visible GPUs names one that is not there",
-    explanation="CUDA ends its list at the first bad entry, and counts within the container's own GPUs. The container "
-    "runtime refuses to start.",
+    explanation="CUDA ignores the list from the first bad entry on, and its indices count only the container's own "
+    "GPUs. The container runtime refuses to start.",
     advice="List the indices or UUIDs that `nvidia-smi -L` shows, each once, separated by plain commas.",
     source="CUDA programming guide; NVIDIA/nvidia-container-toolkit",
     severity="critical",
@@ -90,7 +90,7 @@ def _entries(variable: Variable, valid: re.Pattern[str], gpus: int | None, node:
     by_host_index = variable.name == _RUNTIME and node.host.in_container
     for entry in entries:
         if not valid.fullmatch(entry):
-            what = tr("holds `{entry}`, which is no index or UUID", entry=entry) + (
+            what = tr("holds `{entry}`, which is not an index or UUID", entry=entry) + (
                 "" if entry.isascii() else tr(": use a plain comma")
             )
         elif entry.isdecimal() and gpus is not None and int(entry) >= gpus and not by_host_index:

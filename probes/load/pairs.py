@@ -101,7 +101,7 @@ def check(load: Load, node: Node) -> Iterator[Result]:
         yield _none_passed(trials, known, load.record.test)
         return
     whose = tr("as expected") if node.profile.load.bus_bandwidth_network else tr("which the best of them reached")
-    mark = tr("Pairs were held against {reference:g} GB/s, {whose}.", reference=known.reference, whose=whose)
+    mark = tr("Pairs were compared with {reference:g} GB/s, {whose}.", reference=known.reference, whose=whose)
     for host, failures in known.bad.items():
         is_slow = all(trial.bus_bandwidth for trial in failures)
         results = series(map(result_text, failures), 3)
@@ -119,7 +119,7 @@ def check(load: Load, node: Node) -> Iterator[Result]:
         with speaking(ENGLISH):  # it is part of the key
             pair = series(trial.purpose.hosts)
         title = tr(
-            "{hosts} pass with others, but not together: {result}",
+            "{hosts} pass with other nodes, but not together: {result}",
             hosts=series(trial.purpose.hosts),
             result=result_text(trial),
         )

@@ -22,7 +22,7 @@ RESULT = Code(
     name="load-rails-result",
     summary="What the rails carried in `bench rdma`",
     explanation="This adds up each rail's average. Cards that share a PCIe switch ran in different waves, so the node "
-    "may not reach the total at once.",
+    "may not reach the total at the same time.",
     advice="No action is needed.",
     needs_no_action=True,
     source="perftest; Tencent Cloud's H800 test guide",
@@ -34,7 +34,8 @@ SLOW = Code(
     summary="A rail's latency is far above the profile's",
     explanation="Likely causes, in order: more switches on the path than expected; other traffic in the same queue; "
     "a CPU that is throttled, or far from the card.",
-    advice="Repeat against a node on the same switch, with `--path same-switch`, to tell the node from the fabric.",
+    advice="Repeat against a node on the same switch, with `--path same-switch`, to see whether the node or the "
+    "fabric is slow.",
     source="the profile's latencies; the threshold latency_percent",
     severity="warning",
     owner="network",

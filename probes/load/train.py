@@ -25,7 +25,7 @@ FAILED = Code(
     summary="`bench train` did not finish",
     explanation="When one rank ends, torchrun stops the others, so only the first one counts.",
     advice="Read that rank's output in the evidence. After SIGKILL, look for the out-of-memory killer in its host's "
-    "kernel log. If the ranks never met, check that every host reaches the first one's port.",
+    "kernel log. If the ranks never connected, check that every host reaches the first one's port.",
     source="PyTorch, torch/distributed/elastic",
     severity="critical",
     owner="node-software",
@@ -110,7 +110,7 @@ def check(load: Load, _node: Node) -> Iterator[Result]:
         )
     elif steps and not wrong:
         title = tr(
-            "{ranks} met, added up right and trained, at {time:.3g} ms a step",
+            "{ranks} connected, got correct sums and trained, at {time:.3g} ms a step",
             ranks=count(len(steps), "rank"),
             time=max(steps),
         )

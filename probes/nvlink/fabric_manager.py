@@ -22,8 +22,8 @@ NOT_RUNNING = Code(
     summary="Fabric manager is not running on an NVSwitch node",
     explanation="Fabric manager sets up the NVSwitches and registers each GPU. Without it, new CUDA programs fail "
     "with error 802 or lose NVLink, even while the links and the fabric state still look healthy.",
-    advice="Read `journalctl -u nvidia-fabricmanager` for why it stopped, then start it with the guided fix. "
-    "From Hopper on, a bare restart is not enough once the fabric has been up: the GPUs need a reset too.",
+    advice="Read `journalctl -u nvidia-fabricmanager` for why it stopped, then start it with the guided fix. From "
+    "Hopper on, a restart alone is not enough once the fabric has been up: the GPUs need a reset too.",
     source="Fabric Manager user guide; NVIDIA/NVSentinel issue 883; NVIDIA/nccl issue 1488",
     severity="critical",
     owner="node-software",
@@ -43,8 +43,8 @@ NOT_ENABLED = Code(
 VERSION_MISMATCH = Code(
     name="fabricmanager-version-mismatch",
     summary="Fabric manager and the driver differ in version",
-    explanation="Fabric manager refuses to start unless its whole version equals the loaded driver's, so "
-    "restarting it cannot help.",
+    explanation="Fabric manager refuses to start unless its full version equals the loaded driver's, so restarting it "
+    "cannot help.",
     advice="Install the fabric manager package of exactly the same version as the driver, and hold both packages.",
     source="Fabric Manager user guide; a public log in which 550.127.05 refuses 550.120",
     severity="critical",

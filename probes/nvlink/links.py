@@ -31,7 +31,7 @@ DOWN = Code(
 BRIDGE_PARTIAL = Code(
     name="nvlink-bridge-partial",
     summary="Only some links of an NVLink bridge work",
-    explanation="A bridge that is not fully seated, or one of several bridges left off, trains only some links. "
+    explanation="A bridge that is not fully seated, or a missing bridge in a set of several, trains only some links. "
     "Peer traffic is slower, and NCCL can stall.",
     advice="Power the node off and reseat every bridge until it sits flat on both cards.",
     source="NVIDIA/nccl issue 340",
@@ -43,7 +43,7 @@ BRIDGE_PARTIAL = Code(
 SLOW = Code(
     name="nvlink-slow",
     summary="An NVLink runs below its speed",
-    explanation="The link trained at a lower rate, which holds back every collective that crosses it.",
+    explanation="The link trained at a lower rate, which slows every collective that crosses it.",
     advice="Drain the node and reset the GPU. If the link stays slow, report it to the hardware vendor.",
     source="public nvidia-smi output for each model's link speed",
     severity="warning",
@@ -53,9 +53,9 @@ SLOW = Code(
 )
 NO_TRAFFIC = Code(
     name="nvlink-traffic-disabled",
-    summary="NVLinks have trained, but may carry no traffic",
+    summary="NVLinks have trained, but their traffic is disabled",
     explanation="The driver reports them as active but not usable, so the GPU has less NVLink bandwidth. It does not "
-    "say whether that was chosen or follows from a fault.",
+    "say whether that is intended or the result of a fault.",
     advice="Ask whoever runs the NVLink fabric whether these links are meant to be off. If not, read the log of fabric "
     "manager, or of the switch trays in a rack.",
     source="nvml.h, NVML_NVLINK_STATE_ACTIVE_TRAFFIC_DISABLED",
@@ -65,7 +65,7 @@ NO_TRAFFIC = Code(
 UNUSED = Code(
     name="nvlink-unused",
     summary="Inactive NVLinks that are normal for this hardware",
-    explanation="These links lead nowhere by design, so this is not a fault.",
+    explanation="These links are unconnected by design, so this is not a fault.",
     advice="No action is needed.",
     needs_no_action=True,
     source="public nvidia-smi output; Fabric Manager user guide; NVIDIA/NVSentinel pull 1481",

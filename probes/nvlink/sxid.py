@@ -17,7 +17,7 @@ FATAL = Code(
     name="sxid-fatal",
     summary="An NVSwitch logged a fatal error (SXid)",
     explanation="Jobs that used the switch port have been ended, with Xid 74 or 45, and it stays down until a reset.",
-    advice="Drain the node, then reset all GPUs and NVSwitches with the guided fix. If it comes again, report it to "
+    advice="Drain the node, then reset all GPUs and NVSwitches with the guided fix. If it happens again, report it to "
     "the hardware vendor.",
     source="Fabric Manager user guide",
     severity="critical",
@@ -27,7 +27,7 @@ FATAL = Code(
 )
 NOTICE = Code(
     name="sxid-notice",
-    summary="NVSwitch errors that are not fatal, or are over",
+    summary="NVSwitch errors that are not fatal, or are in the past",
     explanation="Non-fatal SXids are for information: the switch carried on.",
     advice="No action is needed, unless jobs failed at the same time.",
     needs_no_action=True,

@@ -62,7 +62,7 @@ def _why_harmless(bridges: list[PciDevice], node: Node) -> str | None:
     if not cards and node.whole and all(gpu.on_baseboard for gpu in accelerators(node, "GPU")):
         return tr("These GPUs reach each other over links of their own, and there is no RDMA card.")
     if isolating_devices(node):
-        return tr("It is needed here, to keep apart the devices that are lent to guests or containers.")
+        return tr("It is needed here, to isolate the devices that are passed to guests or containers.")
     if node.host.iommu_translates is False and not any(bridge.parent for bridge in bridges):
         return tr("It is only on root ports, where traffic passes the CPU anyway, and the IOMMU lets it through.")
     return None

@@ -17,8 +17,8 @@ from nodetriage.probes.logged import ends, events, gpu_label, grouped, recent, w
 
 _OUR_DRIVERS = ("nvidia", "nvswitch", "mlx5_core", "pcieport", "pci")
 _RESEAT = translatable(
-    "Have the card and its riser or cable reseated. If the errors stay, move it to another slot to tell the card "
-    "from the slot."
+    "Have the card and its riser or cable reseated. If the errors stay, move it to another slot to see whether the "
+    "card or the slot is faulty."
 )
 _NOT_FATAL = translatable(
     "A packet was lost or refused. The link went on working, but the transfer that the packet belonged to may have "
@@ -33,7 +33,7 @@ _UNCORRECTED_COUNT = translatable("The PCIe uncorrected error count of {place} {
 UNCORRECTED = Code(
     name="pcie-uncorrected-error",
     summary="A PCIe link had an error that could not be corrected",
-    explanation="After a fatal one the kernel resets the link, and the NVIDIA driver cannot recover from that, so "
+    explanation="After a fatal error the kernel resets the link, and the NVIDIA driver cannot recover from that, so "
     "the GPU is lost.",
     advice=f"Drain the node and power-cycle it. {_RESEAT}",
     source="Linux, PCIe AER documentation",

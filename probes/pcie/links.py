@@ -21,8 +21,8 @@ from nodetriage.probes.absence import gaps, not_here
 DEGRADED = Code(
     name="pcie-link-degraded",
     summary="A PCIe link runs below its width or speed",
-    explanation="The link trained down, usually through a poor contact or signal. Copies to and from the host, and "
-    "RDMA, slow down in proportion.",
+    explanation="The link trained to a lower width or speed, usually because of a poor contact or signal. Copies to "
+    "and from the host, and RDMA, slow down in proportion.",
     advice="Power-cycle the node so that the link trains again. If it stays degraded, have the card and its riser "
     "reseated.",
     source="the capabilities of both ends of the link; NVIDIA/NVSentinel issue 890",
@@ -177,7 +177,7 @@ def check(node: Node) -> Iterator[Result]:
         yield from gaps(node, "pcie")
     if not states and not judged:
         yield (
-            Skipped(tr("a virtual machine's PCIe links are made up"))
+            Skipped(tr("a virtual machine's PCIe links are emulated"))
             if node.host.in_vm
             else not_here(node, tr("PCIe link"), tr("`lspci -vv` or `nvidia-smi -q`"))
         )

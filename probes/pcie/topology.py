@@ -15,8 +15,8 @@ FAR_FROM_NIC = Code(
     summary="Some GPUs share no PCIe switch with an RDMA card",
     explanation="Their traffic to other nodes crosses the CPU, or goes through a neighbour over NVLink. Many nodes "
     "are built with fewer cards than GPUs.",
-    advice="No action is needed if the node was built so. Otherwise a card is missing: compare with a sibling node, "
-    "using --baseline.",
+    advice="No action is needed if the node was built that way. Otherwise a card is missing: compare with a sibling "
+    "node, using --baseline.",
     needs_no_action=True,
     source="NCCL's documentation of NCCL_NET_GDR_LEVEL",
     severity="info",

@@ -13,7 +13,7 @@ _STOPPED = -15
 
 FAILED_FIRST = Code(
     name="rank-failed-first",
-    summary="One rank failed first, and the job with it",
+    summary="One rank failed first, and that made the job fail",
     explanation="The other ranks' timeouts and lost connections only follow from that.",
     advice="Deal with that rank's error. If it returns on the same host with other data, run `nodetriage check` there.",
     source="PyTorch's documentation of torchrun's error propagation; NCCL's troubleshooting guide",

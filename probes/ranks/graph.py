@@ -15,7 +15,7 @@ _SOURCE = "PyTorch, FlightRecorder.hpp and ProcessGroupNCCL.cpp; NVIDIA/nvidia-r
 NEVER_ARRIVED = Code(
     name="rank-never-arrived",
     summary="The other ranks wait in a call that one rank has not made",
-    explanation="That rank waits for nobody, so it is held up outside communication: in loading data, on a lock or a "
+    explanation="That rank waits for nobody, so it is blocked outside communication: in loading data, on a lock or a "
     "file system, or in a branch that the others did not take. The ranks that report a timeout only waited for it.",
     advice="Take its stack with `py-spy dump --pid PID --nonblocking`, and read the end of its log. If the stack "
     "shows a read or a call of the driver, run `nodetriage check` on its host.",
@@ -28,8 +28,8 @@ NEVER_ARRIVED = Code(
 STUCK_INSIDE = Code(
     name="rank-stuck-in-call",
     summary="A rank is still inside a call that its peers have left",
-    explanation="It made the call and its peers finished it, but its own device never reported the end. That points "
-    "at its GPU: a fault, or a kernel that failed or does not end.",
+    explanation="It made the call and its peers finished it, but its own device never reported that it finished. That "
+    "points at its GPU: a fault, or a kernel that failed or does not end.",
     advice="Run `nodetriage check` on its host, and look for a CUDA error in its log. If the same GPU does it again, "
     "test it with `dcgmi diag -r 3`.",
     source=_SOURCE,
@@ -63,8 +63,8 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
             return None
         return Unreadable(
             tr(
-                "the dumps do not show one moment: peers have ended a call that is not in the dump of "
-                "{ranks}. Either the job went on between the dumps, or gloo gave that call up at its timeout",
+                "the dumps were not taken at the same moment: peers have finished a call that is not in the dump of "
+                "{ranks}. Either the job went on between the dumps, or gloo abandoned that call at its timeout",
                 ranks=ranks_text(late),
             )
         )
@@ -145,7 +145,7 @@ def _blame(table: RankTable, waits: list[Wait], culprits: dict[int, Wait], waiti
     who, held = subject(table, named), ranks_text(set(wait.inside) - {first.number})
     awaited = call_text(wait.group, wait.call) if wait.call else None
     details = [
-        tr("Held up in {call}: {ranks}.", call=awaited, ranks=held) if awaited else tr("Held up: {ranks}.", ranks=held)
+        tr("Blocked in {call}: {ranks}.", call=awaited, ranks=held) if awaited else tr("Blocked: {ranks}.", ranks=held)
     ]
     details += [tr("In all, {ranks} wait.", ranks=count(len(waiting), "rank"))] * (len(waiting) > len(wait.inside))
     evidence: list[Quote | None] = [wait.quote]
@@ -161,7 +161,9 @@ def _blame(table: RankTable, waits: list[Wait], culprits: dict[int, Wait], waiti
         )
         evidence.append(table.ranks[own.left[0]].positions[own.group].quote)
         if absent := [number for number in culprits if number not in stuck]:
-            details.append(tr("Also waited for, and in no call: {ranks}.", ranks=ranks_text(absent)))
+            details.append(
+                tr("Other ranks also wait for these, which are in no call: {ranks}.", ranks=ranks_text(absent))
+            )
     elif all(table.ranks[number].unresponsive for number in named):
         silent = tr_n("{who} is not answering", "{who} are not answering", len(named), who=who)
         title = (
@@ -171,8 +173,8 @@ def _blame(table: RankTable, waits: list[Wait], culprits: dict[int, Wait], waiti
         )
     elif wait.call is None:
         title = tr_n(
-            "{who} is waited for, and is not waiting for any other rank",
-            "{who} are waited for, and are not waiting for any other rank",
+            "{who} blocks other ranks, and is not waiting for any rank",
+            "{who} block other ranks, and are not waiting for any rank",
             len(named),
             who=who,
         )
@@ -185,7 +187,9 @@ def _blame(table: RankTable, waits: list[Wait], culprits: dict[int, Wait], waiti
         details.append(tr("Rank {first} is in {place}.", first=first.number, place=place_of(first, 3)))
     quiet = {number for each in waits for number in each.unsure if _is_only_silent(table.ranks[number])}
     if unheard := {number for each in waits for number in each.unheard} | (quiet - culprits.keys()):
-        details.append(tr("Nothing tells how far {ranks} came, so more may be at fault.", ranks=ranks_text(unheard)))
+        details.append(
+            tr("Nothing shows how far {ranks} got, so more ranks may be at fault.", ranks=ranks_text(unheard))
+        )
     if sampled:
         details.append(tr("A dump shows one moment: if the job has moved on since, this was only a delay."))
     own_lines = [quote for number in list(culprits)[:4] for quote in _lines_of(table, number, abandoned, culprits)]
@@ -258,16 +262,16 @@ def _doubt(waits: list[Wait]) -> Unreadable:
     if unheard := {number for wait in waits for number in wait.unheard}:
         return Unreadable(
             tr(
-                "the job waits, but nothing shows how far {ranks} came, and a missing dump or log does not "
-                "prove that a rank stopped. Give those too; with TORCH_NCCL_DUMP_ON_TIMEOUT=1, every rank that "
+                "the job waits, but nothing shows how far {ranks} got, and a missing dump or log does not prove that "
+                "a rank stopped. Give their dumps and logs too; with TORCH_NCCL_DUMP_ON_TIMEOUT=1, every rank that "
                 "still runs writes a dump at a timeout",
                 ranks=ranks_text(unheard),
             )
         )
     return Unreadable(
         tr(
-            "a call has not ended on {ranks}, and no rank is known to be missing from it. It may only be in "
-            "flight; if it stays, check the network between these ranks, and any rank that was not given",
+            "a call has not finished on {ranks}, and no rank is known to be missing from it. It may still be running. "
+            "If it never finishes, check the network between these ranks, and any rank that was not given",
             ranks=ranks_text(_inside(waits)),
         )
     )

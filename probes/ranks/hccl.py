@@ -14,7 +14,8 @@ NO_LINK = Code(
     name="hccl-ranks-cannot-link",
     summary="Ascend ranks wait for each other to set up a link",
     explanation="Both ends tried, and neither reached the other. Either the network between the two chips does not "
-    "work, their TLS switches differ, or they were in different calls or came further apart than HCCL_CONNECT_TIMEOUT.",
+    "work, their TLS switches differ, or they were in different calls or their start times differed by more than "
+    "HCCL_CONNECT_TIMEOUT.",
     advice="Compare the times and the tags of the two errors. If they agree, compare `hccn_tool -i N -tls -g` on "
     "both chips, and try `hccn_tool -i N -ping -g address PEER` between them.",
     source=_SOURCE,
@@ -65,9 +66,11 @@ def _failed(table: RankTable, ends: list[Rank], waits: dict[int, Quote]) -> Find
     numbers, silent = [rank.number for rank in failed], [rank.number for rank in ends if not rank.first_error]
     finding = FAILED.finding(
         component(numbers),
-        tr("{subject} logged an error, and other ranks waited in vain", subject=subject(table, numbers)),
+        tr("{subject} logged an error, and other ranks waited for it without success", subject=subject(table, numbers)),
         [quote for rank in failed for quote in (rank.first_error, waits[rank.number])],
-        detail=tr("Also waited for, and without an error: {ranks}.", ranks=ranks_text(silent)) if silent else "",
+        detail=tr("Other ranks also waited for these, which logged no error: {ranks}.", ranks=ranks_text(silent))
+        if silent
+        else "",
     )
     return blaming(finding, table, numbers)
 
@@ -133,8 +136,8 @@ def _doubt(table: RankTable) -> Unreadable | None:
     if any(each.waits and each.number is None for each in processes):
         return Unreadable(
             tr(
-                "HCCL waited for a peer, and it takes the files under both run/ and debug/ in ~/ascend/log of "
-                "every host to tell which rank held it up"
+                "HCCL waited for a peer. To tell which rank blocked it, give the files under both run/ and debug/ in "
+                "~/ascend/log of every host"
             )
         )
     return None

@@ -26,7 +26,8 @@ UNREACHABLE = Code(
 VERSION = Code(
     name="rank-version-differs",
     summary="One host of a job runs another version of NCCL",
-    explanation="All ranks of a job must use the same version. Others can fail to connect, or hang.",
+    explanation="All ranks of a job must use the same version. Ranks with different versions can fail to connect, or "
+    "hang.",
     advice="Give that host the same image or environment as the rest, and check LD_LIBRARY_PATH and LD_PRELOAD there.",
     source="NCCL's src/init.cc, which refuses a peer with another version",
     severity="warning",

@@ -77,7 +77,7 @@ def _finding(
     )
     evidence = [calls[numbers[0]].quote for _, numbers in shown]
     if len(most) == len(others[0][1]):
-        detail += tr(" Neither side is the larger, so which is wrong cannot be told.")
+        detail += tr(" The two groups have the same size, so it is not clear which one is wrong.")
         with speaking(ENGLISH):  # it is part of the key
             english = _where(group, aspect, call)
         return DIFFERENT_CALL.finding(

@@ -104,8 +104,8 @@ def gone(table: RankTable) -> Finding | Unreadable | None:
     if not silent or len(missing) > left:
         return Unreadable(
             tr(
-                "the job has lost {ranks}, so it is starting or ending, and the processes do not tell which "
-                "went first; its output may",
+                "the job has lost {ranks}, so it is starting or ending, and the processes do not tell which rank "
+                "exited first; the job's output may show that",
                 ranks=ranks_text(missing),
             )
         )
@@ -140,8 +140,8 @@ def unseen(table: RankTable) -> Unreadable | None:
     if live.hosts and not live.watches:
         return Unreadable(
             tr(
-                "no process of the job has RANK or the like in its environment; it may be starting, or start its "
-                "ranks itself"
+                "no process of the job has RANK or a similar variable in its environment; it may be starting, or "
+                "start its ranks itself"
             )
         )
     if live.watches and (absent := set(range(table.size or 0)).difference(live.watches, _missing(table))):

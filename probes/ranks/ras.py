@@ -122,7 +122,7 @@ def _lost(table: RankTable, latest: Reading) -> Finding | None:
     evidence = [each.quote for each in missing]
     if not lost:
         title = tr("NCCL's RAS gets no answer from {ranks}", ranks=count(max(each.lost for each in missing), "rank"))
-        return _finding(LOST, title, [], evidence, tr("It names so many only with `ncclras -v`."))
+        return _finding(LOST, title, [], evidence, tr("Only `ncclras -v` names this many ranks."))
     return _finding(LOST, tr("NCCL's RAS gets no answer from {names}", names=_names(lost)), lost, evidence)
 
 
@@ -200,15 +200,15 @@ def _without_a_laggard(table: RankTable, stalls: list[Stall], ahead: list[_Who],
     if stall.is_mostly_behind and stall.ahead:
         few = _names(_who(table, stall.communicator, rank) for rank in stall.ahead)
         detail = tr(
-            "The few are ahead, so they are not late. Either they make a call too many, or the rest are held up."
+            "These few ranks are ahead, not late. Either they make one call too many, or the other ranks are blocked."
         )
         title = tr("The job hangs: {few} launched a collective that most ranks did not", few=few)
         return _finding(STALLED, title, [], evidence, f"{_counts(stall)} {detail}")
     is_whole = not any(each.unnamed_ahead or each.unnamed_behind for each in stalls)
     detail = (
-        tr("Every rank that is waited for also waits.")
+        tr("Each rank that others wait for is also waiting.")
         if is_whole
-        else tr("The text names only small minorities. {hint}", hint=tr(_AS_JSON))
+        else tr("The text output names ranks only when they are a small minority. {hint}", hint=tr(_AS_JSON))
     )
     title = tr("The job hangs, and NCCL's RAS shows no single rank that is late")
     return _finding(STALLED, title, [], evidence, f"{_counts(stall)} {detail}")
@@ -248,9 +248,8 @@ def _doubt(latest: Reading, earlier: Reading | None) -> str | None:
             )
     if earlier and any(counts := _all_counts(latest)) and counts == _all_counts(earlier):
         return tr(
-            "no rank launched a collective between two readings of NCCL's RAS, and none is behind, which "
-            "fits a pause, CUDA graphs, and a hang inside a collective alike; take the ranks' stacks with "
-            "`py-spy dump`"
+            "no rank launched a collective between two readings of NCCL's RAS, and none is behind. That can be a "
+            "pause, CUDA graphs, or a hang inside a collective; take the ranks' stacks with `py-spy dump`"
         )
     return None
 

@@ -37,10 +37,10 @@ WAITED_FOR = Code(
 )
 APART = Code(
     name="ranks-stand-in-different-calls",
-    summary="No rank moves, and they stand in different calls",
+    summary="No rank makes progress, and the ranks are in different calls",
     explanation="The members of a group must make the same collective calls in the same order.",
-    advice="Look for a branch that only some ranks take. Flight Recorder's dumps tell the group and the number of each "
-    "call; `nodetriage env --for-hangs` prints the settings.",
+    advice="Look for a branch that only some ranks take. Flight Recorder's dumps show the group and the number of "
+    "each call; `nodetriage env --for-hangs` prints the settings.",
     source=_SOURCE,
     severity="critical",
     owner="application",
@@ -139,7 +139,7 @@ def _waited_for(table: RankTable, watches: dict[int, Watch], late: list[int]) ->
         own_samples=own.samples,
     )
     detail += tr("No stack changed. ") * nothing_moves
-    detail += tr("It was in state D, so a driver or a file system holds it.") * (set(own.states) == {"D"})
+    detail += tr("It was in state D, so a driver or a file system is blocking it.") * (set(own.states) == {"D"})
     title = tr_n(
         "{who} keeps the other ranks waiting, and is in {place}",
         "{who} keep the other ranks waiting, and the first is in {place}",
@@ -179,7 +179,7 @@ def _apart(table: RankTable, watches: dict[int, Watch]) -> Finding | None:
     in_one_group = all(each.in_default_group for each in watches.values()) and _OF_TWO_RANKS.isdisjoint(tally)
     if in_one_group and 2 * most > len(watches) == table.size:
         title = tr_n(
-            "{who} stands in {where}", "{who} stand in {where}", len(odd), who=subject(table, odd), where=where
+            "{who} is stuck in {where}", "{who} are stuck in {where}", len(odd), who=subject(table, odd), where=where
         )
         return blaming(APART.finding(component(odd), title, evidence), table, odd)
     detail = tr("The stacks do not tell who waits for whom, so no rank is blamed.")

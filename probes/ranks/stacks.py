@@ -32,7 +32,10 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
         return None
     if len(ranks) == 1:
         return Unreadable(
-            tr("only the stack of rank {number} was given, and it takes those of all ranks", number=ranks[0].number)
+            tr(
+                "only the stack of rank {number} was given, but the stacks of all ranks are needed",
+                number=ranks[0].number,
+            )
         )
     waiting = [rank for rank in ranks if waiting_in(rank)]
     if not waiting and len(most := _alike(ranks)[0]) > 1 and all(rank.stack_moved is False for rank in most):
@@ -42,7 +45,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
         return None
     if not waiting:
         return Unreadable(
-            tr("no stack shows a wait for another rank, so a hang cannot be told from work; {again}", again=tr(_AGAIN))
+            tr("no stack shows a wait for another rank, so the job may be hung or just busy; {again}", again=tr(_AGAIN))
         )
     if not outside:
         return _all_waiting(table, ranks)
@@ -99,7 +102,9 @@ def _without_stack(table: RankTable) -> list[int]:
 
 def _limits(table: RankTable, ranks: list[Rank]) -> str:
     missing = _without_stack(table)
-    limits = [tr("No stack of {ranks} was given, so more may be at fault.", ranks=ranks_text(missing))] * bool(missing)
+    limits = [tr("No stack of {ranks} was given, so more ranks may be at fault.", ranks=ranks_text(missing))] * bool(
+        missing
+    )
     if any(rank.stack_moved is None for rank in ranks):
         limits.append(tr("A stack shows one moment: if the job has moved on since, this was only a delay."))
     return " ".join(limits)

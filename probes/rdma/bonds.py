@@ -15,8 +15,8 @@ from nodetriage.probes.rdma import lacp
 DOWN = Code(
     name="bond-down",
     summary="A bond is down",
-    explanation="No traffic passes on it. NCCL skips its RDMA device without a word, so jobs run slower or, where "
-    "other nodes still use that rail, hang.",
+    explanation="No traffic passes on it. NCCL silently skips its RDMA device, so jobs run slower or, where other "
+    "nodes still use that rail, hang.",
     advice="Check the bond's members with `cat /proc/net/bonding/BOND` and `ethtool`, then their cables, optics "
     "and switch ports.",
     source="Linux bonding documentation; NCCL's net_ib source",
@@ -39,7 +39,8 @@ MEMBER_DOWN = Code(
 SPEED_MISMATCH = Code(
     name="bond-speed-mismatch",
     summary="The members of a bond run at different speeds",
-    explanation="The slower member has trained down. LACP leaves it out, and other modes slow the flows that use it.",
+    explanation="The slower member has negotiated a lower speed. LACP leaves it out, and other modes slow the flows "
+    "that use it.",
     advice="Compare `ethtool` of the members, then check the slower one's cable, optic and switch port.",
     source="Linux bonding documentation",
     severity="warning",
@@ -58,8 +59,8 @@ UNLIKE_SIBLINGS = Code(
     name="bond-unlike-siblings",
     summary="A bond lacks the RDMA device or the speed of the other bonds on the same cards",
     explanation="A job runs at the pace of its slowest rail, and skips one that has no RDMA device.",
-    advice="If it is meant as a rail, check `ethtool` of its members, and `dmesg | grep mlx5` for why its RDMA "
-    "device went.",
+    advice="If it is meant as a rail, check `ethtool` of its members, and `dmesg | grep mlx5` to see why its RDMA "
+    "device disappeared.",
     source="the node's other RDMA bonds",
     severity="warning",
     owner="network",
@@ -196,7 +197,7 @@ def _against_siblings(bond: Bond, bonds: list[Bond], node: Node) -> Iterator[Fin
         )
     elif 0 < _speed(bond) < (usual := min(filter(None, map(_speed, alike)), default=0)):
         title = tr(
-            "{bond} runs at {speed:g} Gb/s a member, and its siblings at {usual:g}",
+            "{bond} runs at {speed:g} Gb/s per member, and its siblings at {usual:g}",
             bond=bond.full_label,
             speed=_speed(bond) / 1000,
             usual=usual / 1000,

@@ -17,8 +17,8 @@ _FULL_BOARD = 8  # GPUs; smaller servers are built with any number of cards
 DEAD = Code(
     name="rdma-card-dead",
     summary="An RDMA card is on the PCI bus, but has no working RDMA device",
-    explanation="The driver gives up on a card whose firmware does not start. NCCL then uses the remaining rails "
-    "without a word, so jobs run slower or hang.",
+    explanation="The driver gives up on a card whose firmware does not start. NCCL then silently uses the remaining "
+    "rails, so jobs run slower or hang.",
     advice="Read `dmesg | grep ADDRESS`. Unless the card was unbound on purpose, power-cycle the node, since a reboot "
     "does not reset the card. If it fails again, update its firmware or replace it.",
     source="Linux, mlx5/core/main.c; the node's other cards of that model",
@@ -41,9 +41,9 @@ NO_DRIVER = Code(
 GONE = Code(
     name="rdma-card-missing",
     summary="An RDMA card seems to have left the PCI bus",
-    explanation="NCCL uses the remaining rails without a word, so jobs run slower or hang.",
+    explanation="NCCL silently uses the remaining rails, so jobs run slower or hang.",
     advice="Compare `lspci -d 15b3:` with a good node, and read the BMC's event log. Then power-cycle the node, and "
-    "have the card reseated if it stays away. If the node was built so, set `rails` in a profile.",
+    "have the card reseated if it is still missing. If the node was built that way, set `rails` in a profile.",
     source="the node's other rails, and its earlier checks",
     severity="warning",
     owner="node-hardware",

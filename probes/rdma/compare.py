@@ -66,4 +66,4 @@ def without_extra(node: Node, source: str, command: str, part: str | None) -> It
         yield Skipped(tr("no RDMA port was found"))
     else:
         reason = summary.reason if summary and summary.status is not Status.OK else None
-        yield Skipped(reason or tr("{command} told nothing", command=command), part)
+        yield Skipped(reason or tr("{command} gave no information", command=command), part)

@@ -26,8 +26,8 @@ _ADVICE_FOR_EFA = translatable(
 WIRE = Code(
     name="rdma-link-errors",
     summary="A network link damages packets",
-    explanation="These counters count what arrives broken on this one link. RDMA sends it again, which slows every "
-    "job on the rail, and the link may go on to fail.",
+    explanation="These counters count the packets that arrive damaged on this one link. RDMA sends them again, which "
+    "slows every job on the rail, and the link may go on to fail.",
     advice="Clean and reseat the cable or optic at both ends; replace it if the counters still grow.",
     source="NVIDIA/NVSentinel, nic-health-monitor.md",
     severity="warning",
@@ -49,7 +49,8 @@ FULL = Code(
 FLAPPING = Code(
     name="link-flapping",
     summary="A network link keeps going down",
-    explanation="It may read up now. Each drop stalls the jobs on it, and one that outlasts their retries ends them.",
+    explanation="The link may be up right now. Each drop stalls the jobs on it, and ends them if it lasts longer than "
+    "their retries.",
     advice="Unless someone was working on it, clean and reseat the cable or optic, and read the switch port's log.",
     source="leptonai/gpud, scan_flaps.go",
     severity="warning",
@@ -68,7 +69,7 @@ RESENDS = Code(
 )
 CONGESTION = Code(
     name="rdma-congestion",
-    summary="The fabric is congested, which is no fault of this node",
+    summary="The fabric is congested, which is not a fault of this node",
     explanation="Pause frames, ECN marks and waits for credit are how a busy fabric slows its senders. They are "
     "normal under load.",
     advice="No action is needed on this node. If jobs are slow, look for a hot spot in the fabric.",

@@ -29,10 +29,10 @@ DEAD = Code(
 )
 TOO_FEW = Code(
     name="efa-devices-missing",
-    summary="The instance has fewer EFA devices than its type takes",
+    summary="The instance has fewer EFA devices than its type supports",
     explanation="EFA interfaces are chosen when an instance is launched. With fewer, jobs across nodes get less "
     "bandwidth, and with none they use TCP. All nodes of a job need the same number.",
-    advice="For jobs across nodes, launch the instance with every EFA interface that its type takes. If the launch "
+    advice="For jobs across nodes, launch the instance with every EFA interface that its type supports. If the launch "
     "template has them all, replace the instance.",
     source="knowledge/efa.toml; aws-samples/awsome-distributed-training, its GPU cluster health check",
     severity="warning",
@@ -42,8 +42,8 @@ TOO_FEW = Code(
 NO_GPUDIRECT = Code(
     name="efa-cannot-reach-gpus",
     summary="The EFA driver has no way to reach GPU memory",
-    explanation="It finds neither NVIDIA's peer-to-peer interface nor efa_nv_peermem, and DMA-BUF does not serve. On "
-    "this instance type, NCCL's plug-in does not start without GPUDirect RDMA. nvidia_peermem does not help.",
+    explanation="It finds neither NVIDIA's peer-to-peer interface nor efa_nv_peermem, and DMA-BUF is not available. "
+    "On this instance type, NCCL's plug-in does not start without GPUDirect RDMA. nvidia_peermem does not help.",
     advice="Use NVIDIA's open kernel module, run AWS's EFA installer again for this kernel, and reboot.",
     source="amzn/amzn-drivers, efa_sysfs.c and efa_gdr.c; aws/aws-ofi-nccl, platform-aws.cpp",
     severity="warning",
@@ -62,7 +62,7 @@ def check(node: Node) -> Iterator[Result]:
     elif unread := list(gaps(node, "pci", "rdma")):
         yield from unread
     elif not node.pci:
-        yield Skipped(tr("the PCI bus is out of sight"))
+        yield Skipped(tr("the PCI bus is not visible here"))
     else:
         yield from _unbound(on_bus)
         yield from _too_few(on_bus, known, node) if known else ()
@@ -103,7 +103,7 @@ def _too_few(on_bus: list[PciDevice], known: InstanceType, node: Node) -> Iterat
     yield TOO_FEW.finding(
         "EFA",
         tr(
-            "This {type} has {devices}, and its type takes {wanted}",
+            "This {type} has {devices}, and its type supports {wanted}",
             type=node.host.instance_type,
             devices=count(number, "EFA device"),
             wanted=known.devices,

@@ -47,7 +47,7 @@ INDEXES = Code(
     name="gid-index-differs",
     summary="The rails have their RoCE v2 IPv4 GID at different indexes",
     explanation="A second address, or one that was set again, shifts the table. That is harmless where NCCL 2.21 or "
-    "later picks each GID itself, but no one value of NCCL_IB_GID_INDEX fits all rails.",
+    "later picks each GID itself, but no single value of NCCL_IB_GID_INDEX fits all rails.",
     advice="Leave NCCL_IB_GID_INDEX unset, or remove the extra addresses and restart the interface.",
     source="NCCL, net_ib/connect.cc",
     severity="info",

@@ -24,8 +24,8 @@ NOT_LOADED = Code(
     summary="GPUDirect RDMA is off: nvidia_peermem is not loaded",
     explanation="Without nvidia_peermem or DMA-BUF, traffic between nodes is copied through host memory. Jobs "
     "still run, often at a third to a half of the speed. Jobs on one node are not affected.",
-    advice="Load it with `sudo modprobe nvidia_peermem`, and list it in /etc/modules-load.d so that it lasts. "
-    "Running jobs must be restarted to use it.",
+    advice="Load it with `sudo modprobe nvidia_peermem`, and list it in /etc/modules-load.d so that it loads at every "
+    "boot. Running jobs must be restarted to use it.",
     source="NCCL's GPU troubleshooting guide; NVIDIA/nccl issue 1412",
     severity="warning",
     owner="node-software",
@@ -48,7 +48,7 @@ SYMBOLS = Code(
     explanation="The kernel refuses it, so modprobe fails with Invalid argument and GPUDirect RDMA stays off. Trying "
     "again cannot help.",
     advice="Install MLNX_OFED or DOCA-OFED first, then rebuild the NVIDIA driver, and only then load the module. Or "
-    "use the open kernel module on Linux 5.12 or later, where DMA-BUF serves.",
+    "use the open kernel module on Linux 5.12 or later, where DMA-BUF replaces it.",
     source="NVIDIA/gpu-operator issue 2868",
     severity="warning",
     owner="node-software",
@@ -102,7 +102,7 @@ def check(node: Node) -> Iterator[Result]:
     elif node.rdma_ports and all(
         port.bus_id and (port.rate or _FABRIC_RATE) < _FABRIC_RATE for port in node.rdma_ports
     ):
-        yield Skipped(tr("no RDMA port reaches {rate} Gb/s, so none is taken for a training fabric", rate=_FABRIC_RATE))
+        yield Skipped(tr("no RDMA port reaches {rate} Gb/s, so none counts as a training fabric", rate=_FABRIC_RATE))
     elif node.whole and not node.capture.pending and not node.driver.version:
         yield Skipped(tr("the NVIDIA driver is not loaded"))
     elif node.whole and not (node.has_read("modules") and node.has_read("host") and node.has_read("driver")):
@@ -136,10 +136,18 @@ def _not_loaded(node: Node, certain: bool) -> Iterator[Result]:
     if serves:
         detail = "" if node.host.kernel else tr("The kernel's version was not given.")
         yield DMA_BUF.finding(
-            "nvidia_peermem", tr("nvidia_peermem is not loaded, but DMA-BUF serves"), evidence, detail=detail
+            "nvidia_peermem",
+            tr("nvidia_peermem is not loaded, but DMA-BUF is available instead"),
+            evidence,
+            detail=detail,
         )
     elif serves is None and certain:
-        yield Unreadable(tr("nvidia_peermem is not loaded; add /proc/driver/nvidia/version to tell if DMA-BUF serves"))
+        yield Unreadable(
+            tr(
+                "nvidia_peermem is not loaded; add /proc/driver/nvidia/version to tell whether DMA-BUF is available "
+                "instead"
+            )
+        )
     elif certain:
         if node.driver.open_module:
             detail = tr("There is no DMA-BUF path with this kernel or GPU.")
@@ -149,7 +157,7 @@ def _not_loaded(node: Node, certain: bool) -> Iterator[Result]:
         yield NOT_LOADED.finding("nvidia_peermem", title, evidence, detail=detail)
     else:
         title = tr("nvidia_peermem is not loaded, which matters only on a GPU node with RDMA cards")
-        advice = tr("Add the whole `lsmod`, or `ibdev2netdev` and /proc/driver/nvidia/version, to settle it.")
+        advice = tr("Add the whole `lsmod`, or `ibdev2netdev` and /proc/driver/nvidia/version, to be sure.")
         yield NOT_LOADED.finding("nvidia_peermem", title, evidence, advice=advice, severity="info", fix=False)
 
 

@@ -23,7 +23,8 @@ LACP_SPLIT = Code(
 NO_PARTNER = Code(
     name="bond-lacp-no-partner",
     summary="The switch does not complete LACP with a bond",
-    explanation="Without a partner in step, the bond falls back to one member, and the switch may drop its traffic.",
+    explanation="Without an LACP partner that is in sync, the bond falls back to one member, and the switch may drop "
+    "its traffic.",
     advice=_SWITCH_ADVICE,
     source="Linux, bond_procfs.c; IEEE 802.1AX port states",
     severity="warning",

@@ -33,8 +33,8 @@ DOWN = Code(
 SIGNAL = Code(
     name="link-signal-poor",
     summary="A network link is up, but its signal is poor",
-    explanation="Errors that forward error correction cannot mend cost packets. Raw errors that it does mend are "
-    "normal on fast links, and only show how much margin is left.",
+    explanation="Errors that forward error correction cannot correct cause packet loss. Raw errors that it does "
+    "correct are normal on fast links, and only show how much margin is left.",
     advice="Clean and reseat the cable or optic. Clear the counters with `mlxlink -d DEVICE -pc`, and read them again "
     "under load.",
     source="oci-dr-hpc-v2, test_limits.json; mlxlink's own diagnosis",
@@ -45,8 +45,8 @@ SIGNAL = Code(
 OPTIC = Code(
     name="optic-out-of-range",
     summary="A transceiver is outside its own alarm limits",
-    explanation="Little received light means a dirty or broken fibre, or a weak far end. Little sent light, heat or a "
-    "wrong voltage is the module's own trouble.",
+    explanation="Low receive power means a dirty or broken fibre, or a weak transmitter at the far end. Low transmit "
+    "power, heat or a wrong voltage is a fault of the module itself.",
     advice="Clean and reseat the fibre at both ends and check the airflow; then replace the transceiver.",
     source="the module's own limits, as ethtool -m and mlxlink -m print them",
     severity="warning",

@@ -15,8 +15,8 @@ from nodetriage.probes.rdma.compare import aliases
 DOWN = Code(
     name="rdma-port-down",
     summary="An RDMA port that should be up is down",
-    explanation="NCCL skips a port that is not active without a word, so jobs run slower or, where other nodes "
-    "still use that rail, hang.",
+    explanation="NCCL silently skips a port that is not active, so jobs run slower or, where other nodes still use "
+    "that rail, hang.",
     advice="Check the port's cable, optic and switch port. `ibstat` shows whether the link has trained.",
     source="NVIDIA/NVSentinel pull 1462: a card with fewer active ports than similar cards",
     severity="warning",
@@ -51,7 +51,9 @@ def check(node: Node) -> Iterator[Result]:
     ports = [port for port in node.rdma_ports if not any(bond.rdma_device == port.device for bond in node.bonds)]
     if not ports:
         yield not_here(
-            node, tr("RDMA port outside a bond"), tr("`ibstat`, `rdma link` or the like with a port outside a bond")
+            node,
+            tr("RDMA port outside a bond"),
+            tr("`ibstat`, `rdma link` or similar output with a port outside a bond"),
         )
     if cut := [port.label for port in ports if port.state_expected and port.state is None]:
         yield Unreadable(tr("the state of {ports} is not shown", ports=series(cut, 4)))
@@ -68,7 +70,10 @@ def check(node: Node) -> Iterator[Result]:
     failed = {device for fault in faults for device in fault.devices}
     ipoib = [port for port in ports if is_up(port, node) is not False and _interface_is_down(port, node)]
     if unused := [port for port in ports if port in (*ipoib, *down) and port.label not in failed]:
-        title = tr("Down on {ports} is probably harmless", ports=series((port.label for port in unused), 5))
+        title = tr(
+            "It is probably harmless that these ports are down: {ports}",
+            ports=series((port.label for port in unused), 5),
+        )
         yield UNUSED.finding("RDMA ports", title, [port.quote for port in unused])
 
 
@@ -172,7 +177,7 @@ def _one_down(port: RdmaPort, found: list[RdmaPort], in_use: set[RdmaPort], node
     elif port.active_elsewhere:
         title = tr("{port} is down, though another reading shows it active", port=name)
     elif is_bonded(port, node):
-        title = tr("{port} is down, so all members of its bond are", port=name)
+        title = tr("{port} is down, so all members of its bond are down", port=name)
     elif port.physical_state == "LINKERRORRECOVERY":
         title = tr("{port} is down, and tries to recover from link errors", port=name)
     elif port.virtual_function:

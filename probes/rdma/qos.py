@@ -26,7 +26,8 @@ LOSSY = Code(
     summary="RoCE traffic is not covered by PFC",
     explanation="That is right for a fabric that relies on congestion control alone. Where the switches expect PFC, "
     "packets are dropped under load.",
-    advice="Ask which the fabric is built for. `pfc` and `trust` in a profile make a difference a fault.",
+    advice="Ask whether the fabric is built for PFC. If you set `pfc` and `trust` in a profile, any difference from "
+    "them counts as a fault.",
     source="public output of mlnx_qos; RFC 3168 for the traffic class byte",
     severity="info",
     owner="node-software",

@@ -53,7 +53,7 @@ KERNEL_NAMES = Code(
     name="rdma-interface-ethn",
     summary="RDMA interfaces have names of the form ethN",
     explanation="The kernel hands out those names in the order in which it finds cards. Attaching another network "
-    "card can shift them, and the bonds and addresses with them. No harm comes while the cards stay as they are.",
+    "card can shift them, and the bonds and addresses with them. This is harmless while the cards stay as they are.",
     advice="Give the RDMA interfaces names of their own, with a udev rule or a systemd .link file.",
     source="Tencent Cloud's H800 test guide",
     severity="info",
@@ -63,7 +63,7 @@ KERNEL_NAMES = Code(
 
 def check(node: Node) -> Iterator[Result]:
     if not (node.rdma_ports or node.bonds):
-        yield not_here(node, tr("RDMA port"), tr("`ibstat`, `ibv_devinfo` or the like"))
+        yield not_here(node, tr("RDMA port"), tr("`ibstat`, `ibv_devinfo` or similar output"))
     ports = [port for port in rails(node) if port.active or port.state is None]
     yield from _rates(ports, node)
     yield from _mtus(ports, node)

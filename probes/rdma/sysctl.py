@@ -21,7 +21,8 @@ RP_FILTER = Code(
     name="rp-filter-strict",
     summary="Strict reverse-path filtering drops traffic on rails with overlapping routes",
     explanation="With rp_filter=1, Linux drops packets and ARP requests that arrive on any interface but the one it "
-    "would answer by. Where several rails lead to one network, that is all of them but one, and connections time out.",
+    "would answer by. Where several rails lead to one network, this affects all rails but one, and connections time "
+    "out.",
     advice="Set rp_filter to 2 (loose) on the rails, or give each rail a source routing rule.",
     source="Linux, ip-sysctl.rst; Tencent Cloud's H800 test guide",
     severity="warning",
@@ -79,9 +80,7 @@ def _without_rails(node: Node) -> Iterator[Result]:
             "rails",
             tr("Strict rp_filter is a common default, and harmless unless rails share a subnet or a route"),
             strict,
-            advice=tr(
-                "To settle it, add `ip addr`, `ip route`, `ip rule` and `ibdev2netdev`, or check the node itself."
-            ),
+            advice=tr("To be sure, add `ip addr`, `ip route`, `ip rule` and `ibdev2netdev`, or check the node itself."),
             severity="info",
             fix=False,
         )

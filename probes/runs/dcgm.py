@@ -38,7 +38,7 @@ DEGRADED = Code(
 SOFTWARE = Code(
     name="dcgm-software-fault",
     summary="DCGM found the node's software unfit for CUDA",
-    explanation="This is no verdict on the hardware, even where a hardware test is the one that failed.",
+    explanation="This says nothing about the hardware, even where a hardware test is the one that failed.",
     advice="Run `nodetriage check` on the node.",
     source=_SOURCE,
     severity="critical",
@@ -48,8 +48,8 @@ SOFTWARE = Code(
 NOTICE = Code(
     name="dcgm-notice",
     summary="A failure in DCGM that does not show a fault",
-    explanation="DCGM also fails a node for its settings, for NVLinks that lead nowhere by design, and for tests that "
-    "it could not run.",
+    explanation="DCGM also fails a node for its settings, for NVLinks that are unconnected by design, and for tests "
+    "that it could not run.",
     advice="Do not drain the node for this alone.",
     source=_SOURCE + "; NVIDIA/NVSentinel pull 1481",
     severity="info",
@@ -81,7 +81,7 @@ def check(node: Node) -> Iterator[Result]:
                 title = tr("Unexplained DCGM failure in {checks}", checks=checks)
             else:
                 title = tr("Unexplained DCGM warning in {checks}", checks=checks)
-            advice = tr("Run `dcgmi diag -r 3 -v` again on the idle node, and `nodetriage check` beside it.")
+            advice = tr("Run `dcgmi diag -r 3 -v` again on the idle node, and `nodetriage check` at the same time.")
             yield NOTICE.finding("DCGM", title, evidence, advice=advice)
             yield Unreadable(title)
         elif meaning.kind == "links-down":

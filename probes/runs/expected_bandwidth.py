@@ -140,5 +140,5 @@ def expected(node: Node, run: CollectiveRun, peak: CollectiveRow) -> Expectation
     if log and log.rdma_connection and (found := _on_network(node, run, log, known)):
         return found
     if len(run.hosts) > 1 or (log and log.rdma_connection):
-        return tr("across nodes that takes the run's NCCL_DEBUG=INFO lines, and the ports' rates (ibstat)")
+        return tr("to judge a run across nodes, give its NCCL_DEBUG=INFO lines and the ports' rates (ibstat)")
     return tr("the list of its ranks is missing or incomplete")

@@ -52,7 +52,7 @@ _LANE_GIGABITS = 56  # Source: hicann/driver, npu-smi
 def expected(node: Node, run: HcclRun) -> Expectation | str:
     """Or the reason why there is no expectation."""
     if run.collective is None or run.rank_count is None:
-        return tr("its mpirun command is missing, which alone tells the collective and the number of ranks")
+        return tr("its mpirun command is missing, and only that shows the collective and the number of ranks")
     if not run.bus_factor or not run.is_usual:
         return tr("only an all_reduce that sums floating-point numbers over several ranks has a reference figure")
     if not run.fills_the_links:
@@ -68,7 +68,10 @@ def expected(node: Node, run: HcclRun) -> Expectation | str:
         return Expectation(
             wires * node.profile.threshold("hccs_bandwidth_percent") / 100, tr("8 chips in an HCCS mesh")
         )
-    return tr("that takes a profile or a baseline or, for eight A2 chips, `npu-smi info` and `npu-smi info -t topo`")
+    return tr(
+        "to judge it, give a profile or a baseline. For eight A2 chips, `npu-smi info` and `npu-smi info -t topo` are "
+        "enough"
+    )
 
 
 def _speed(node: Node, run: HcclRun, peak: CollectiveRow) -> Finding:

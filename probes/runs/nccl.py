@@ -28,7 +28,7 @@ ON_SOCKETS = Code(
     name="nccl-on-sockets",
     summary="A job across nodes runs over TCP",
     explanation="NCCL falls back to TCP sockets without an error when it finds no RDMA, and is then several times "
-    "slower. That is expected only on nodes without InfiniBand, RoCE or a like fabric.",
+    "slower. That is expected only on nodes without InfiniBand, RoCE or a similar fabric.",
     advice="Run `ibv_devinfo` inside the job's container: it needs /dev/infiniband, rdma-core and an active port that "
     "NCCL_IB_HCA matches. EFA and Slingshot need their NCCL plugin. NCCL_NET=IB turns the fallback into an error.",
     source="NCCL's source, plugin/net.cc and transport/net_ib/init.cc",

@@ -43,8 +43,8 @@ LOW = Code(
 NO_TRAFFIC = Code(
     name="perftest-no-traffic",
     summary="perftest connected, but no data arrived",
-    explanation="perftest can exit with status 0 all the same. Its TCP handshake worked, so the path drops RDMA "
-    "packets only: a firewall on UDP 4791, an MTU larger than a switch allows, or a GID that is not routed.",
+    explanation="perftest can exit with status 0 anyway. Its TCP handshake worked, so the path drops RDMA packets "
+    "only: a firewall on UDP 4791, an MTU larger than a switch allows, or a GID that is not routed.",
     advice="Repeat with `-m 1024`: if that passes, align the MTU end to end. Otherwise check the GID index (-x) and "
     "the filters on the path.",
     source="ib_write_bw over Soft-RoCE with UDP 4791 dropped",
@@ -112,7 +112,7 @@ def _judge(node: Node, run: PerftestRun) -> Finding:
     rate, basis = expectation
     percent = 100 * (best.bandwidth or 0) / rate
     code = LOW if percent < node.profile.threshold("benchmark_percent") else RESULT
-    detail = tr("It was held against the rate of {basis}.", basis=basis)
+    detail = tr("It was compared with the rate of {basis}.", basis=basis)
     return _finding(
         code,
         node,

@@ -110,7 +110,7 @@ def _straggler(slow: Stragglers, slowed: Slowdown | None, table: RankTable, firs
     who = ranks_text(slow.ranks, 8).capitalize() if slow.ranks else tr("A process")
     who = tr("{who} on {hosts}", who=who, hosts=series(hosts, 4)) if hosts else who
     who += f" ({series(devices)})" if devices else ""
-    title = tr_n("{who} holds the job back", "{who} hold the job back", len(slow.ranks) or 1, who=who)
+    title = tr_n("{who} slows the job down", "{who} slow the job down", len(slow.ranks) or 1, who=who)
     detail = slow.shown_by + ("" if hosts else tr(" The logs do not tell the host; NCCL_DEBUG=INFO would."))
     finding = STRAGGLER.finding(
         "job",

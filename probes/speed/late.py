@@ -62,8 +62,8 @@ def latecomers(speed: Speed, table: RankTable) -> Stragglers | None:
     others = [each for process, each in call.items() if process not in shown] or list(call.values())
     theirs = quantile([each.seconds for each in others])
     says = tr(
-        "Process {pid} on {host} comes last to its collectives: {call} takes {duration} there, and {theirs} "
-        "in those that wait for it.",
+        "Process {pid} on {host} is the last to reach its collectives: {call} takes {duration} there, and {theirs} in "
+        "the processes that wait for it.",
         pid=first[1],
         host=first[0],
         call=call[first].call[0],

@@ -86,7 +86,7 @@ def _by_timers(timers: list[Timer], speed: Speed, slowed: Slowdown | None, share
     return Stragglers(
         sorted(slow),
         tr(
-            "The {timer} of rank {worst} is {duration}, and that of most others {theirs}.",
+            "The {timer} of rank {worst} is {duration}, while most other ranks have {theirs}.",
             timer=last.name,
             worst=worst,
             duration=duration(seconds),

@@ -77,7 +77,7 @@ def test_monitors_and_our_own_slurm_job_do_not_make_a_node_busy():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("rdma fixture:h800-healthy", "only a live node can be loaded"),
+        ("rdma fixture:h800-healthy", "runs only on a live node"),
         ("rdma --dry-run fixture:h800-healthy --rail mlx5_9", "the rails are mlx5_bond_0"),
         ("rdma --dry-run fixture:h800-healthy --rail mlx5_bond_0", "give --peer"),
         ("rdma --dry-run fixture:h800-healthy --peer=-oX", "not a host name"),

@@ -95,7 +95,7 @@ def test_a_file_that_is_not_understood_is_unknown(cli, tmp_path, content, said):
         (["record", "-o", "no/folder.zip", "fixture:h800-healthy"], "could not be written"),
         (["explain", "p2p-pair"], "Did you mean p2p-pair-unsupported"),
         (["fix", "--only", "reset"], "no fix is called"),
-        (["--read-only", "fix"], "rules out"),
+        (["--read-only", "fix"], "does not allow"),
         (["frobnicate"], "No such command"),
     ],
 )

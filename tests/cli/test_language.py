@@ -166,7 +166,7 @@ def test_no_space_stays_between_a_chinese_field_and_chinese_words():
 
 @pytest.mark.parametrize("width", range(24, 40))
 def test_wrapping_keeps_commands_whole_and_punctuation_with_its_word(width):
-    text = tr_chinese("Restart the job. If it comes again, report it to the vendor with `nvidia-bug-report.sh`.")
+    text = tr_chinese("Restart the job. If it happens again, report it to the vendor with `nvidia-bug-report.sh`.")
     lines = list(wrap_chinese(text := text + "`dcgmi diag -r 3`\u3002" + text, width))
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
     assert max(map(cells, lines)) <= width

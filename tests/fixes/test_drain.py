@@ -50,7 +50,7 @@ def test_what_is_so_already_is_left_alone(fix, state):
 @pytest.mark.parametrize("name", ["ALL", "gpu[1-8]", "a,b"])
 def test_a_name_that_means_many_nodes_reaches_no_command(name):
     proposal = proposed("drain", state="IDLE", reason=None, name=name)
-    assert proposal.plan.steps == () and "name is plain" in blocked(proposal)
+    assert proposal.plan.steps == () and "no special characters" in blocked(proposal)
 
 
 def test_our_own_drain_is_lifted_from_a_sound_node():
@@ -65,8 +65,8 @@ def test_our_own_drain_is_lifted_from_a_sound_node():
         ({"reason": "new cables"}, "Someone else set it"),
         ({"reason": OURS.replace("GPU5", "keep out, GPU5")}, "Someone else set it"),
         ({"reason": OURS + "\n          and new cables"}, "Someone else set it"),
-        ({"state": "DOWN+DRAIN"}, "only its administrator"),
-        ({"state": "IDLE+DRAIN+REBOOT_REQUESTED"}, "only its administrator"),
+        ({"state": "DOWN+DRAIN"}, "Only its administrator"),
+        ({"state": "IDLE+DRAIN+REBOOT_REQUESTED"}, "Only its administrator"),
         ({"reason": sealed("nodetriage fix: npu-unhealthy on NPU [ascend.chips")}, "may have vanished: ascend.chips"),
         ({"more": [Observation("source:gpu", Status.TIMED_OUT, reason="NVML was slow")]}, "The check cannot tell"),
         (

@@ -131,7 +131,7 @@ def test_a_reset_that_would_spread_beyond_the_checked_chips_is_called_off(standi
         changed(alarm_on_310p(), npus__3__spreads=True, npus__0__vnpus=[], npus__1__vnpus=[], npus__2__vnpus=[])
     )
     done = node.run(*RESET)
-    assert done.returncode == 2 and "was told no" in done.stdout
+    assert done.returncode == 2 and "nodetriage refused" in done.stdout
     assert not any("resets" in npu for npu in node.load()["npus"])
 
 

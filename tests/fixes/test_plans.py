@@ -152,7 +152,7 @@ def test_a_restart_is_refused_as_futile_on_a_version_mismatch(propose):
     reason = blocked(
         propose("fabricmanager-restart", fabric_manager_down(changed(machines.h800(), fabric_manager="550.90.07")))
     )
-    assert "futile" in reason and "nvidia-fabricmanager-535=535.54.03" in reason
+    assert "cannot help" in reason and "nvidia-fabricmanager-535=535.54.03" in reason
 
 
 @pytest.mark.parametrize("name", ["-rf", "x; reboot", "$(reboot)", "all"])

@@ -43,7 +43,7 @@ def test_a_name_that_begins_another_is_matched_exactly():
 
 def test_the_drivers_own_interface_is_not_chosen():
     (setting,) = advise(pasted(OVERVIEW, IP_ADDR.replace("eth10", "endvnic")).node).settings
-    assert setting.value == "eth1" and "would take endvnic" in setting.reason
+    assert setting.value == "eth1" and "would use endvnic" in setting.reason
 
 
 def test_what_no_variable_mends_is_told():

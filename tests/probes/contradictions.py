@@ -15,9 +15,9 @@ def contradictions(finding):
     words = f"{finding.explanation} {finding.advice}"
     if asks_for_a_drain and not (finding.drain or finding.may_need_a_drain or finding.silenced):
         yield f"{finding.code} says to drain, and that no drain is needed: {finding.advice}"
-    if finding.drain and _outright(r"no reason to drain|node (itself )?is (sound|fine)|in service", words):
-        yield f"{finding.code} drains a node that it calls sound: {words}"
-    if finding.is_fault and _outright(r"^(No action is needed|Nothing needs doing)", finding.advice):
+    if finding.drain and _outright(r"no reason to drain|node (itself )?is (healthy|fine)|in service", words):
+        yield f"{finding.code} drains a node that it calls healthy: {words}"
+    if finding.is_fault and _outright(r"^No action is needed", finding.advice):
         yield f"{finding.code} is a fault that needs no action"
     if not finding.is_fault and finding.needs_no_action != finding.advice.startswith("No action is needed"):
         yield f"{finding.code} has needs_no_action={finding.needs_no_action}, and says: {finding.advice}"

@@ -143,7 +143,7 @@ def test_two_ranks_train_under_real_torchrun(node):
     running = train(node)
     report = json.loads(running.communicate()[0])
     assert running.returncode == 0, report
-    assert any(title.startswith("2 ranks met, added up right and trained") for title in titles(report)), report
+    assert any(title.startswith("2 ranks connected, got correct sums and trained") for title in titles(report)), report
 
 
 def test_a_killed_rank_is_named(node, tmp_path):

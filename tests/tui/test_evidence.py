@@ -39,7 +39,7 @@ async def test_a_large_log_opens_whole_at_the_quoted_line_and_is_searched(tmp_pa
         await pilot.press("n")
         await see(pilot, "45001>")
         await pilot.press("/", *"absent", "enter")
-        await see(pilot, "No line holds absent")
+        await see(pilot, "No line contains absent")
 
 
 async def test_a_packed_log_shows_the_lines_that_were_kept(tmp_path):

@@ -81,7 +81,7 @@ async def test_keys_alone_lead_from_a_failed_fix_to_a_saved_ticket(tmp_path, mon
         await pilot.press(*"gpu-reset", "enter")
         await see(pilot, "STILL BROKEN", "Next: Reboot the node", "Press f for the next step")
         await pilot.press("escape")
-        await see(pilot, "Next: gpu-reset did not cure it. Reboot the node")
+        await see(pilot, "Next: gpu-reset did not fix it. Reboot the node")
         await pilot.press("f", "c")
         await see(pilot, "Next: Power-cycle the node")
         await pilot.press("f", "c")
@@ -94,7 +94,7 @@ async def test_keys_alone_lead_from_a_failed_fix_to_a_saved_ticket(tmp_path, mon
     with zipfile.ZipFile(saved) as archive:
         summary = archive.read("SUMMARY.txt").decode()
         assert "before-first-fix.zip" in archive.namelist()
-    assert all(f"{fix} did not cure" in summary for fix in ("gpu-reset", "reboot", "power-cycle"))
+    assert all(f"{fix} did not fix" in summary for fix in ("gpu-reset", "reboot", "power-cycle"))
     assert "serial 1650000000105" in summary
 
 

@@ -218,7 +218,7 @@ async def test_a_cluster_config_is_checked_mended_and_written():
         await walk.keys("escape")
         await walk.stands("done")
         await walk.keys("enter", then=["Press Enter to start"])
-        await walk.keys("enter", then=["<soc_version>", "Its mended copy has none"])
+        await walk.keys("enter", then=["<soc_version>", "Its corrected copy has none"])
         await walk.save()
         await walk.keys("escape")
         await walk.stands("ok")

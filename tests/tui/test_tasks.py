@@ -125,7 +125,7 @@ async def test_an_opened_config_is_mended_in_a_copy_and_no_file_is_overwritten(h
         await pilot.press("down")
         await typed(pilot, "Ascend910B3")
         await pilot.press("enter")
-        await see(pilot, "Its mended copy has none")
+        await see(pilot, "Its corrected copy has none")
         await pilot.press("enter", "ctrl+u", *"c.json", "enter")
         await see(pilot, "The file was not saved")
         await pilot.press("enter", "enter")

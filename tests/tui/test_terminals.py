@@ -96,5 +96,5 @@ def test_keys_that_arrive_in_one_packet_act_one_after_another():
     with Terminal(DEMO) as terminal:
         terminal.wait_for("has lost reth7", then="7/bond_5\r")
         terminal.wait_for("── mlx5_bond_5 on bond5", then="e/no such\r")
-        terminal.wait_for("No line holds no such", then="q")
+        terminal.wait_for("No line contains no such", then="q")
         assert terminal.exit_code() == 0

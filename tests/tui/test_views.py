@@ -107,7 +107,7 @@ async def test_the_mouse_selects_a_cell():
         await view(pilot, "Map")
         row, line = next((row, line) for row, line in enumerate(shown(pilot).splitlines()) if "reth5" in line)
         await pilot.click(offset=(line.index("reth5"), row))
-        await see(pilot, "── reth5 of bond2", "LACP in step")
+        await see(pilot, "── reth5 of bond2", "LACP in sync")
 
 
 async def test_a_filter_keeps_lines_and_says_when_none_is_left():
@@ -117,7 +117,7 @@ async def test_a_filter_keeps_lines_and_says_when_none_is_left():
         await see(pilot, "── mlx5_bond_6")
         assert "mlx5_bond_5" not in shown(pilot)
         await pilot.press("q", "enter")
-        await see(pilot, "No line holds D_6q")
+        await see(pilot, "No line contains D_6q")
         await pilot.press("escape")
         await see(pilot, "mlx5_bond_5")
 

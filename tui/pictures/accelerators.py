@@ -26,7 +26,9 @@ def _processes(device: Accelerator, scene: Scene) -> tuple[str, str]:
     """In a word, and in full."""
     seen_all, whole = device.all_processes_seen, scene.node.whole
     hidden = (
-        tr("those of other users need root") if not scene.node.capture.origin.privileged else tr("others may be hidden")
+        tr("other users' processes need root")
+        if not scene.node.capture.origin.privileged
+        else tr("others may be hidden")
     )
     listed = [each.description for each in sorted(device.processes, key=lambda each: each.is_service)]
     listed += [hidden] * (not seen_all and whole)

@@ -41,7 +41,7 @@ def drawn(view: View | Panel, scene: Scene) -> Picture:
             (tr("Do"), tr("Report it with a recording (s).")),
         ]
         spot = Spot("bug", tr(view.name), rows)
-        return Picture([[Cell(tr("This view could not be drawn. The verdict stands."), "unknown", spot)]])
+        return Picture([[Cell(tr("This view could not be drawn. The verdict is still valid."), "unknown", spot)]])
     if not (faults := faults_of(view, scene)):
         return picture
     spots = {id(cell.spot): cell.spot for line in picture.lines for cell in line if cell.spot}

@@ -46,7 +46,7 @@ def member_trouble(member: BondMember, bond: Bond) -> str | None:
 
 
 def member_state(member: BondMember, bond: Bond) -> str:
-    lacp = {True: tr("LACP in step"), False: tr("LACP not in step"), None: tr("LACP state not read") * bond.is_lacp}
+    lacp = {True: tr("LACP in sync"), False: tr("LACP not in sync"), None: tr("LACP state not read") * bond.is_lacp}
     return joined(
         (
             {True: tr("up"), False: tr("down"), None: tr("state not read")}[member.up],

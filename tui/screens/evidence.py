@@ -146,7 +146,7 @@ class EvidenceScreen(Screen[None]):
 
         def arrive(index: int | None) -> None:
             if index is None:
-                prompt.tell(tr("No line holds {text}", text=text), "warning")
+                prompt.tell(tr("No line contains {text}", text=text), "warning")
             else:
                 prompt.clear()
                 pager.go_to(index)

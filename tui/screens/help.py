@@ -26,7 +26,7 @@ _HELP = {
     "B": translatable("the five runbooks, step by step"),
     "S, x, J": translatable("the settings that fit; explain a term; check a job"),
     "+, -, P": translatable("create a vNPU; destroy one; write a pod for one"),
-    "C, H": translatable("check and mend a cluster config; write a sorted host file"),
+    "C, H": translatable("check and correct a cluster config; write a sorted host file"),
     "r, w": translatable("read again; watch a live node, marking what is NEW or cleared"),
     "n": translatable("the next node, where the inputs hold several"),
     "s, T": translatable("save a recording; write a ticket for the vendor"),

@@ -52,7 +52,7 @@ class LoadScreen(Screen[list[Observation]]):
         if self._is_rehearsal:
             heading = badge(tr("REHEARSAL"), "info") + plain(tr(" No command runs, and the results are made up"))
         else:
-            heading = badge(tr("LOAD"), "warning") + plain(tr(" A load test takes all that the node has"))
+            heading = badge(tr("LOAD"), "warning") + plain(tr(" A load test uses all of the node's capacity"))
         yield Static(heading, classes="heading")
         with VerticalScroll():
             yield Static(id="plan")

@@ -73,7 +73,7 @@ TASKS = {
     "vnpu-create": Task(translatable("Create a vNPU"), "vnpus.create", "+", (_writable, _splittable)),
     "vnpu-destroy": Task(translatable("Destroy a vNPU"), "vnpus.destroy", "-", (_writable, _vnpus)),
     "vnpu-pod": Task(translatable("Write the manifest of a pod for a vNPU"), "vnpus.pod", "P", (_splittable,)),
-    "config-check": Task(translatable("Check and mend a cluster config"), "cluster_config.check", "C"),
+    "config-check": Task(translatable("Check and correct a cluster config"), "cluster_config.check", "C"),
     "config-write": Task(translatable("Write a cluster config for this node"), "cluster_config.write", "", (_chips,)),
     "hostfile": Task(translatable("Write a host file, sorted by switch"), "cluster.hostfile", "H"),
     "compare": Task(translatable("Compare the nodes of a cluster"), "cluster.compare"),

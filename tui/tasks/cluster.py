@@ -40,7 +40,7 @@ _ORDER_FIELDS = (
     Field(
         "switches",
         translatable("Switches"),
-        translatable("Slurm's topology.conf, or lines such as `node[01-08] leaf1`. Empty uses LLDP."),
+        translatable("Slurm's topology.conf, or lines such as `node[01-08] leaf1`. Leave it empty to use LLDP."),
     ),
     Field(
         "master",
@@ -193,7 +193,7 @@ def _compared(nodes: Survey) -> Iterator[RenderableType]:
     for spot, _ in outlier_rows(nodes)[:_MOST_SHOWN]:
         yield from (labelled([(label, plain(text)) for label, text in spot.rows]), pages.GAP)
     if not nodes.differences:
-        yield plain(tr("No difference was found among the like nodes that could be read."))
+        yield plain(tr("No difference was found among the similar nodes that could be read."))
 
 
 def compare(desk: Desk) -> Sheet:

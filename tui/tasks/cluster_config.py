@@ -21,7 +21,7 @@ from nodetriage.tui.tasks.sheet import Field, File, Outcome, Page, Sheet, Tell, 
 
 _ABOUT = translatable(
     "This checks a file for atc's --cluster_config, or a rank table, against its schema and this node's chips. "
-    "Comments, trailing commas and a placeholder for the chip are mended in a copy. Your own file is never changed."
+    "Comments, trailing commas and a placeholder for the chip are corrected in a copy. Your own file is never changed."
 )
 _CHIP = Field(
     "chip",
@@ -74,21 +74,21 @@ def check(desk: Desk) -> Sheet:
             content = cluster_config.mended(config, values["chip"] or None, nodes)
         except UsageError as error:
             return Page(
-                [*judged.body, plain(tr("It cannot be mended: {error}", error=error), "warning")], judged.outcome
+                [*judged.body, plain(tr("It cannot be corrected: {error}", error=error), "warning")], judged.outcome
             )
         name = f"{Path(config.quote.source).stem}-mended.json"
-        page, fares = _result(desk, content, nodes, name, [*judged.body, plain(tr("The mended copy"), "heading")])
+        page, fares = _result(desk, content, nodes, name, [*judged.body, plain(tr("The corrected copy"), "heading")])
         if fares.tone == "ok":
-            outcome = Outcome(tr("The file has faults. Its mended copy has none."), judged.outcome.tone)
+            outcome = Outcome(tr("The file has faults. Its corrected copy has none."), judged.outcome.tone)
         else:
-            outcome = Outcome(tr("Even its mended copy has a fault: {fault}", fault=fares.text), judged.outcome.tone)
+            outcome = Outcome(tr("Even its corrected copy has a fault: {fault}", fault=fares.text), judged.outcome.tone)
         return Page(page.body, outcome, page.file)
 
     hint = translatable("The cluster config or rank table. Leave it empty for the one in the inputs.")
     if desk.is_bundled:
         hint = tr("The cluster config or rank table. The word {example} stands for a made-up one.", example=EXAMPLE)
     return Sheet(
-        tr("Check and mend a cluster config"),
+        tr("Check and correct a cluster config"),
         [Field("file", translatable("File"), hint, EXAMPLE * desk.is_bundled), _CHIP],
         work,
         _ABOUT,

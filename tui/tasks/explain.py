@@ -15,7 +15,7 @@ _EXAMPLES = {
     "80E01801": translatable("an error code of an Ascend chip or of CANN"),
     "vir02": translatable("a vNPU template; `vnpu` lists them all"),
     "volcanoType": translatable("an option of the Ascend device plugin; `device-plugin` lists them"),
-    "gid": translatable("a part of a name lists the names that hold it"),
+    "gid": translatable("a part of a name lists the names that contain it"),
     translatable("any line"): translatable("an error from a log; you can paste it"),
 }
 _MOST_LISTED = 200
@@ -30,7 +30,7 @@ def _work(values: Values, _tell: Tell) -> Page:
         if not (matching := [name for name in known_terms() if term.lower() in name.lower()]):
             raise
         if len(matching) > 1:
-            heading = plain(tr("{number} names hold {term}:", number=len(matching), term=term), "heading")
+            heading = plain(tr("{number} names contain {term}:", number=len(matching), term=term), "heading")
             return Page([heading, plain("\n".join(matching[:_MOST_LISTED]))])
         found = look_up(matching)
     body = pages.findings(found.report.findings) if isinstance(found, Triage) else pages.entries(found)

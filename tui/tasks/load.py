@@ -41,7 +41,7 @@ _FIELDS = (
     Field(
         "hosts",
         translatable("Hosts"),
-        translatable("Such as node[01-04], or a host file. Empty is this node."),
+        translatable("Such as node[01-04], or a host file. Leave it empty for this node."),
         when=_for("nccl", "hccl", "train"),
     ),
     Field(
@@ -61,7 +61,7 @@ _FIELDS = (
     Field(
         "container",
         translatable("Container"),
-        translatable("The name of one that runs on every host. Empty runs on the host."),
+        translatable("The name of a container that runs on every host. Leave it empty to run on the host."),
         when=_for("nccl", "train"),
     ),
     Field(
@@ -86,7 +86,7 @@ _FIELDS = (
     Field(
         "command",
         translatable("Command"),
-        translatable("Your own, such as `bash start.sh {master} {nodes} {rank}`."),
+        translatable("Your own command, such as `bash start.sh {master} {nodes} {rank}`."),
         when=_for("train"),
     ),
     Field(

@@ -20,7 +20,7 @@ def sheet(desk: Desk) -> Sheet:
         form = values["format"]
         advice, is_complete = recommended(node, form, nccl_version(values["version"]), values["hangs"] == YES)
         outcome = (
-            Outcome(tr("Each setting stands under its reason."))
+            Outcome(tr("The reason for each setting is in the comment above it."))
             if is_complete
             else Outcome(tr("The node's network was not read in full, so these settings may not fit."), "unknown")
         )
@@ -28,7 +28,7 @@ def sheet(desk: Desk) -> Sheet:
         return Page([shown], outcome, File(_NAMES[form], render_settings(advice, form)))
 
     forms = [form for form in FORMATS if not (is_hccl and form == "nccl.conf")]
-    old_too = translatable("The job's NCCL, such as 2.21. Without it, the settings suit old releases too.")
+    old_too = translatable("The job's NCCL version, such as 2.21. Without it, the settings suit old releases too.")
     fields = [
         Field("format", translatable("Format"), translatable("Where the settings will go."), choices=forms),
         Field(

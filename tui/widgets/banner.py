@@ -59,7 +59,11 @@ def _next_action(result: Triage, fix: str | None) -> str | None:
     if report.faults:
         return re.split(r"(?<=[a-z`)]\.) (?=[A-Z])|(?<=\u3002)", report.faults[0].advice)[0]
     if report.verdict == "unknown":
-        return tr("Unknown is not healthy. Mend what could not be read, and press r.") if report.understood else None
+        return (
+            tr("The verdict is unknown, which does not mean healthy. Fix what could not be read, and press r.")
+            if report.understood
+            else None
+        )
     if report.node.whole and not report.has_accelerator:
         return tr("Paste another node's output, or press b to open a bundled node.")
     return None

@@ -125,7 +125,7 @@ class Views(Vertical):
         empty = (
             tr("Findings appear here as results arrive.") if is_reading else tr("No check applies to what was given.")
         )
-        empty = tr("No line holds {word}. Esc shows all again.", word=self.word) if self.word else empty
+        empty = tr("No line contains {word}. Esc shows all again.", word=self.word) if self.word else empty
         self._details.show(self.spot, self._result, empty)
         self._show_panels()
         self._draw_rule()

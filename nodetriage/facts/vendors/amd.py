@@ -68,7 +68,7 @@ def view(gpu: AmdGpu, node: Node) -> Accelerator:
 def _traits(node: Node) -> Iterator[Trait]:
     for gpu in node.amd.instincts:
         yield translatable("compute partition"), gpu.label, gpu.partition_mode
-        yield translatable("XGMI links a GPU"), gpu.label, links[0] if (links := _links(gpu)) else None
+        yield translatable("XGMI links per GPU"), gpu.label, links[0] if (links := _links(gpu)) else None
     if node.amd.instincts and node.amd.numa_balancing:
         yield translatable("NUMA balancing"), "", node.amd.numa_balancing[0]
 

@@ -31,7 +31,9 @@ def host_lines(document: Document) -> list[HostLine]:
         settings = dict(re.findall(r"([\w-]+)\s*=\s*(\S*)", row[2]))
         slots = settings.get("slots")
         number = int(slots) if slots and re.fullmatch(r"[0-9]{1,6}", slots) else None
-        problem = next((tr("`{key}` is no key of a hostfile", key=key) for key in settings if key not in _KEYS), None)
+        problem = next(
+            (tr("`{key}` is not a key of a hostfile", key=key) for key in settings if key not in _KEYS), None
+        )
         if slots is not None and number is None:
             problem = tr("slots={slots} is not a number", slots=slots)
         found.append(HostLine(row[1], number, document.quote(index), problem))

@@ -117,11 +117,11 @@ class Proof:
             return (
                 None
                 if are_one_host(own, other)
-                else tr("it is of {other}, and the fault is of {own}", other=other, own=own)
+                else tr("it is from {other}, and the fault is from {own}", other=other, own=own)
             )
         line, labels = self._whole.original(fault.event.quote)[:_REACH], self._labels_of(restart.event.quote)
         if own and labels is not None and own not in self._whole.original(restart.event.quote):
-            return tr("it does not name its host, and the fault is of {own}", own=own)
+            return tr("it does not name its host, and the fault is from {own}", own=own)
         if foreign := sorted((labels or set()).difference(_labels_in(line), _NAMELESS)):
             return tr(
                 "it is marked {foreign} and the fault is not: it may be another host's", foreign=series(foreign, 3)
@@ -186,7 +186,7 @@ class Proof:
         if restart.wall and fault.wall and gap > 0:
             stands_above = restart.event.quote.line < fault.event.quote.line
             if gap > _LONG_AGO and stands_above and not (restart.wall[0] and fault.wall[0]):
-                return tr("the dates have no year, and it may be of the year before")
+                return tr("the dates have no year, and it may be from the year before")
             return None
         if self._has_a_direction or restart.event.kind not in ("boot", "driver-loaded"):
             return None

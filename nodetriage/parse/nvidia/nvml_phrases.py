@@ -98,7 +98,7 @@ PLAIN = {
     "nvmlDeviceGetUUID": translatable("The UUID is {value}."),
     "nvmlDeviceGetSerial": translatable("The serial number is {value}."),
     "nvmlDeviceGetMinorNumber": translatable("The device file is /dev/nvidia{value}."),
-    "nvmlDeviceValidateInforom": translatable("The infoROM is sound."),
+    "nvmlDeviceValidateInforom": translatable("The infoROM is valid."),
     "nvmlDeviceGetNvLinkRemotePciInfo": translatable("NVLink {0} leads to {value}."),
     "NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX": translatable("The GPU has sent {value:,} KiB over its NVLinks."),
     "NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX": translatable("The GPU has received {value:,} KiB over its NVLinks."),

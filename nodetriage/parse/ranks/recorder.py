@@ -36,7 +36,7 @@ def parse(document: Document, node: Node) -> bool:
         if members and rank.number not in members:
             raise MalformedError(
                 tr(
-                    "its name says rank {number}, which is no member of its group {group}",
+                    "its name says rank {number}, which is not a member of its group {group}",
                     number=rank.number,
                     group=group.group,
                 )

@@ -65,6 +65,6 @@ PERFTEST = Parser(
     "perftest",
     parse,
     marker=r"#bytes[ \t]+#|Dual-port[ \t]*:",
-    title=translatable("perftest (ib_write_bw and its kin)"),
+    title=translatable("perftest (ib_write_bw and similar tests)"),
     words=("#bytes", "Dual-port"),
 )

@@ -73,7 +73,7 @@ def _types(config: ClusterConfig) -> Iterator[Finding]:
         ]:
             yield at_lines(INCONSISTENT, tr("node_def does not define this node_type"), undefined)
     elif odd := [each.quote for each in named if not re.fullmatch(r"Ascend[0-9]{3}\w*", each.text)]:
-        yield at_lines(BAD_FIELD, tr("item_type is no chip's name, such as Ascend910B3"), odd, "warning")
+        yield at_lines(BAD_FIELD, tr("item_type is not the name of a chip, such as Ascend910B3"), odd, "warning")
 
 
 def _against_the_node(config: ClusterConfig, local: Json, node: Node) -> Iterator[Finding]:

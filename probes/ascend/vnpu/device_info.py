@@ -19,9 +19,9 @@ _HARMLESS = {"NotHandleFault", "NormalNPU"}
 FAULT = Code(
     name="device-plugin-chip-fault",
     summary="The device plugin reports a fault on a chip",
-    explanation="The plugin gives each error code a handling level. It offers no pod a chip that it lists as "
-    "unhealthy, and SeparateNPU means that neither a retry nor a reset is expected to help. The number in the "
-    "chip's name is its physical id.",
+    explanation="The plugin gives each error code a handling level. It gives no pod a chip that it lists as "
+    "unhealthy, and SeparateNPU means that neither a retry nor a reset is expected to help. The number in the chip's "
+    "name is its physical id.",
     advice="Look the codes up with `nodetriage explain`, and read `npu-smi info -t health` on the node.",
     source=_SOURCE,
     severity="critical",
@@ -40,7 +40,8 @@ NETWORK = Code(
 SEPARATED = Code(
     name="device-plugin-chip-held",
     summary="A chip stays isolated until somebody releases it",
-    explanation="The plugin isolates a chip whose fault keeps coming back, and can keep it so after it has recovered.",
+    explanation="The plugin isolates a chip whose fault keeps coming back, and can keep it isolated after it has "
+    "recovered.",
     advice="Once the chip is repaired, take its name out of ManuallySeparateNPU in the ConfigMap "
     "kube-system/mindx-dl-deviceinfo-NODE.",
     source=_SOURCE,

@@ -15,7 +15,8 @@ from nodetriage.probes.ascend.wording import partition_name
 LAYOUT = Code(
     name="vnpu-layout",
     summary="A chip is split into vNPUs",
-    explanation="A pod asks for one vNPU by its resource name. A chip that is split cannot also be mounted whole.",
+    explanation="A pod asks for one vNPU by its resource name. A chip that is split cannot also be mounted as a whole "
+    "chip.",
     advice="No action is needed. After creating or destroying a vNPU, restart the Ascend device plugin.",
     needs_no_action=True,
     source="Ascend/mind-cluster, static vNPU guide",

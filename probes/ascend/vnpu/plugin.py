@@ -120,7 +120,7 @@ def _variant(node: Node) -> Iterator[Finding]:
                 chips=series(sorted(map(str, chips))),
             ),
             [*(label.quote for label in labels if label), node.npus[0].quote],
-            detail=tr("It advertises this node's chips all the same.") if works else "",
+            detail=tr("It advertises this node's chips anyway.") if works else "",
             severity="info" if works else None,
         )
 

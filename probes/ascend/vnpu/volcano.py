@@ -48,7 +48,7 @@ NO_RANK_TABLES = Code(
     summary="Neither HCCL-Controller nor Ascend Operator is running",
     explanation="One of them writes the rank table that a training job under Volcano waits for. Inference needs "
     "neither.",
-    advice="Deploy Ascend Operator, or HCCL-Controller on older releases, or mend its pod.",
+    advice="Deploy Ascend Operator, or HCCL-Controller on older releases, or fix its pod.",
     source=GUIDE,
     severity="warning",
     owner="node-software",

@@ -50,8 +50,8 @@ INVALID = Code(
 NO_SUCH_TYPE = Code(
     name="vnpu-type-unavailable",
     summary="A workload asks for a type of vNPU that does not exist",
-    explanation="A static vNPU must be created before a pod can have it, and its resource name must match to the "
-    "letter. The pod stays Pending unless another node has that type.",
+    explanation="A static vNPU must be created before a pod can have it, and its resource name must match exactly. "
+    "The pod stays Pending unless another node has that type.",
     advice="Ask for a type that exists, or create such a vNPU and restart the device plugin.",
     source=GUIDE,
     severity="warning",
@@ -158,7 +158,9 @@ def _amounts(workload: Workload) -> Iterator[Finding]:
             request, limit = container.requests.get(name), container.limits.get(name)
             given = [each for each in (request, limit) if each]
             if re.fullmatch(r"-\d+|\d*\.\d*[1-9]\d*", value.text):
-                problem = tr("asks for {value} of {name}, which is no number of devices", value=value.text, name=name)
+                problem = tr(
+                    "asks for {value} of {name}, which is not a number of devices", value=value.text, name=name
+                )
             elif request and limit and None not in (request.number, limit.number) and request.number != limit.number:
                 problem = tr(
                     "requests {request} of {name} but has a limit of {limit}: they must be equal",
@@ -188,7 +190,7 @@ def _type(node: Node, workload: Workload, name: str, value: Value) -> Iterator[F
         return
     present = sorted(filter(resources.is_static_vnpu, {*+counts, *(known for each in nodes for known in each.offered)}))
     if name not in resources.vnpu_types():
-        title = tr("{label} asks for {name}, which is no type of vNPU", label=label, name=name)
+        title = tr("{label} asks for {name}, which is not a type of vNPU", label=label, name=name)
         yield NO_SUCH_TYPE.finding(
             label, title, [value.quote], detail=suggestion(name, present or resources.vnpu_types())
         )

@@ -7,9 +7,9 @@ _IPMI = "IPMI 2.0, sensor types and event offsets; the thresholds are the BMC's 
 POWER = Code(
     name="host-power-fault",
     summary="A power supply has failed or has no input, or a voltage is out of range",
-    explanation="The other supplies carry the load. Many GPU servers then hold their GPUs back, and the next failure "
+    explanation="The other supplies carry the load. Many GPU servers then throttle their GPUs, and the next failure "
     "turns the node off.",
-    advice="Check that supply's cable, and its outlet on the power strip. If they are sound, replace the supply; most "
+    advice="Check that supply's cable, and its outlet on the power strip. If they are fine, replace the supply; most "
     "can be changed while the node runs. If a voltage of the board stays out of range, call the vendor.",
     source=_IPMI,
     severity="warning",
@@ -21,7 +21,7 @@ COOLING = Code(
     summary="A fan has failed, or a part of the server is too hot",
     explanation="Hot CPUs and GPUs slow down, and at the last threshold the server turns itself off.",
     advice="Run `ipmitool sdr elist` and compare the fans and the inlet temperature with another node. Replace a fan "
-    "that stands still. If the inlet is hot, the room or the rack is at fault.",
+    "that has stopped. If the inlet is hot, the room or the rack is at fault.",
     source=_IPMI,
     severity="warning",
     owner="node-hardware",
@@ -40,7 +40,7 @@ PART = Code(
 NOTICE = Code(
     name="bmc-notice",
     summary="The BMC reports something that does not stop jobs",
-    explanation="Such as a reading past its first threshold, lost redundancy, or a single corrected error.",
+    explanation="Examples are a reading past its first threshold, lost redundancy, or a single corrected error.",
     advice="Look again with `ipmitool sdr elist` and `ipmitool sel elist` at the next maintenance.",
     source=_IPMI,
     severity="info",
@@ -48,10 +48,11 @@ NOTICE = Code(
 )
 HISTORY = Code(
     name="bmc-history",
-    summary="The BMC's event log has faults that are over",
-    explanation="They are old, the BMC has withdrawn (deasserted) them, or the sensor is sound now.",
-    advice="Nothing needs doing. If one part keeps coming back, have it replaced. "
-    "`ipmitool sdr elist` shows the present.",
+    summary="The BMC's event log has faults that are no longer present",
+    explanation="They are old, the BMC has withdrawn (deasserted) them, or the sensor reads normal now.",
+    advice="No action is needed. If the same part keeps appearing in the log, have it replaced. `ipmitool sdr elist` "
+    "shows the current state.",
+    needs_no_action=True,
     source=_IPMI,
     severity="info",
     owner="node-hardware",

@@ -249,13 +249,13 @@ def test_the_journal_leads_from_a_reset_without_effect_to_a_ticket(standin, tmp_
 
     assert node.run(*RESET).returncode == 2 and node.check()["next"] == "nodetriage fix --only reboot"
     early = node.run("fix", "--only", "reboot", "--done")
-    assert early.returncode == 3 and "It has been up since" in early.stdout
+    assert early.returncode == 3 and "has not restarted since" in early.stdout
     restart()
     assert node.check()["next"] == "nodetriage fix --only power-cycle"
     done = node.run("fix", "--only", "power-cycle", "--done")
     assert done.returncode == 2 and "Next: Have the part replaced" in done.stdout
     said = node.run("ticket", "-o", str(tmp_path / "ticket.zip")).stdout
-    assert "power-cycle did not cure" in said and "before-first-fix.zip" in said and "was read at 20" in said
+    assert "power-cycle did not fix" in said and "before-first-fix.zip" in said and "was read at 20" in said
     assert run(["check", str(tmp_path / "ticket.zip")]) == 2
 
 

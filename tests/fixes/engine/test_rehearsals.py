@@ -85,8 +85,8 @@ def test_a_command_that_is_not_in_the_script_stops_the_rehearsal():
     ("answers", "stopped", "outcome", "said"),
     [
         (["none yet", "one of two", None], False, "fixed", "is gone"),
-        (["none yet"] * 9, False, "still-broken", "The wait until both are there gave up after 6 s: none yet."),
-        (["none yet"] * 9, True, "still-broken", "was interrupted after 0 s"),
+        (["none yet"] * 9, False, "still-broken", "Gave up after 6 s of waiting until both are there: none yet."),
+        (["none yet"] * 9, True, "still-broken", "Interrupted after 0 s"),
     ],
 )
 def test_a_plan_waits_for_a_condition_within_its_limit(answers, stopped, outcome, said):

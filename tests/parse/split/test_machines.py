@@ -113,7 +113,7 @@ def test_one_nodes_boot_does_not_end_anothers_fault():
     assert [(fault.node, fault.code) for fault in pasted(central).faults] == [("n1", "xid-fault")]
     # It may be one host that was renamed, but nothing proves that.
     (fault,) = pasted(central.replace("n1", "ubuntu")).faults
-    assert "it is of n2, and the fault is of ubuntu" in fault.explanation
+    assert "it is from n2, and the fault is from ubuntu" in fault.explanation
 
 
 def test_a_container_is_its_host():

@@ -53,7 +53,7 @@ class TestLive:
 
     def test_a_gpu_that_the_driver_did_not_take(self, live):
         (fault,) = live(mi300x(amd__2__bound=None)).faults
-        assert (fault.title, fault.drain) == ("GPU 0000:43:00.0 is on the bus, but amdgpu has not taken it", True)
+        assert (fault.title, fault.drain) == ("GPU 0000:43:00.0 is on the bus, but amdgpu has not bound to it", True)
 
     def test_a_baseboard_with_six_is_broken_but_a_guest_may_have_them(self, live):
         six = mi300x()["amd"][:6]

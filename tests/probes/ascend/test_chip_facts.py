@@ -37,7 +37,7 @@ def test_the_npus_view_shows_power_load_and_links():
 
 def test_a_chip_at_work_refuses_a_load_test_even_if_its_processes_are_hidden():
     assert list(work_on(pasted(OVERVIEW).node)) == []
-    assert list(work_on(pasted(npu_smi.npu_info(out.a2(npus__4__load=97))).node)) == ["NPU 4 chip 0 at work"]
+    assert list(work_on(pasted(npu_smi.npu_info(out.a2(npus__4__load=97))).node)) == ["NPU 4 chip 0 in use"]
 
 
 def test_a_rated_power_is_no_reading():

@@ -60,7 +60,7 @@ def test_each_schema_is_valid_and_counted(text, devices):
         (training(**{SECOND + "item_list": [{"item_id": 0}]}), "4 and 1 items", "item_list"),
         (training(node_def=None), "lacks node_def", "{"),
         (training(node_def__0__item__0__item_type="Ascend910B2"), "does not define", "910B2"),
-        (training("910B3"), "no chip's name", "910B3"),
+        (training("910B3"), "not the name of a chip", "910B3"),
         (inference(item_def=None), "lacks item_def", "{"),
         (dataflow(**{FIRST + "item_list__0__ipaddr": None}), "lacks ipaddr", "{"),
         (dataflow(**{SECOND + "node_type": "other"}), "node_def does not define", "other"),

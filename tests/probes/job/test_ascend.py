@@ -17,7 +17,7 @@ FILES = "/dev/davinci0\n/dev/davinci1\n/dev/davinci3\n/dev/davinci4\n/dev/davinc
         (exports(HCCL_SOCKET_IFNAME="enp"), "matches no interface"),
         (exports(HCCL_SOCKET_IFNAME="enp", HCCL_IF_IP="192.0.2.3", HCCL_EXEC_TIMEOUT=0.5), None),
         (exports(HCCL_DETERMINISTIC="true", HCCL_RDMA_TC=132, ASCEND_RT_VISIBLE_DEVICES="0,1,2,3"), None),
-        (exports(ASCEND_RT_VISIBLE_DEVICES="0，1"), "no id"),
+        (exports(ASCEND_RT_VISIBLE_DEVICES="0，1"), "not an id"),
         ("docker run -e ASCEND_VISIBLE_DEVICES=2 image", "physical ids are 0, 1, 3 and 4"),
         ("docker run -e ASCEND_VISIBLE_DEVICES=100 image", "lacks VIRTUAL"),
         ("docker run -e ASCEND_VISIBLE_DEVICES=100 -e ASCEND_RUNTIME_OPTIONS=VIRTUAL image", None),

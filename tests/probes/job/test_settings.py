@@ -71,7 +71,7 @@ def test_the_runbooks_block_fits_its_node():
         ("NCCL_IB_TIMEOUT", "022", "is read as 18"),
         ("NCCL_IB_TC", "256", "outside"),
         ("NCCL_P2P_DISABLE", "2", "only 1"),
-        ("NCCL_NET_GDR_LEVEL", "pxb", "is no level"),
+        ("NCCL_NET_GDR_LEVEL", "pxb", "is not a valid level"),
         ("NCCL_ALGO", "Ring,Rnig", "rnig"),
         ("NCCL_ALGO", "Collnet", "collnet"),
         ("NCCL_ALGO", "allreduce:ring;tree", "semicolon"),
@@ -79,9 +79,9 @@ def test_the_runbooks_block_fits_its_node():
         ("NCCL_IB_HCA", "mlx5_0, mlx5_1", "matches nothing"),
         ("NCCL_SOCKET_IFNAME", "^docker0,^lo", "matches nothing"),
         ("NCCL_IB_ADDR_RANGE", "fd02::/16", "AF_INET6"),
-        ("NCCL_DISABLE_P2P", "1", "NCCL_P2P_DISABLE is probably meant"),
-        ("NCLL_DEBUG", "INFO", "NCCL_DEBUG is probably meant"),
-        ("NCCL_SOCKET_IFRAME", "eth0", "NCCL_SOCKET_IFNAME is probably meant"),
+        ("NCCL_DISABLE_P2P", "1", "you probably mean NCCL_P2P_DISABLE"),
+        ("NCLL_DEBUG", "INFO", "you probably mean NCCL_DEBUG"),
+        ("NCCL_SOCKET_IFRAME", "eth0", "you probably mean NCCL_SOCKET_IFNAME"),
     ],
 )
 def test_a_mistake_is_named(name, value, words):
@@ -141,7 +141,7 @@ def test_one_devices_output_does_not_prove_another_absent():
     ("variables", "tables", "advice"),
     [
         ({"NCCL_IB_GID_INDEX": 2}, ("ll v4",), "GID_INDEX=3"),
-        ({"NCCL_IB_GID_INDEX": 3}, ("ll v4", "ll ll v4"), "No one index"),
+        ({"NCCL_IB_GID_INDEX": 3}, ("ll v4", "ll ll v4"), "No single index"),
         ({"NCCL_IB_TC": 96, "NCCL_VERSION": "2.18.3"}, ("ll v4",), "GID_INDEX=3"),
         ({"NCCL_IB_TC": 96, "NCCL_VERSION": "2.21.5"}, ("ll v4", "ll ll v4"), None),
         ({"NCCL_IB_TC": 96}, ("ll v6",), "AF_INET6"),

@@ -50,7 +50,7 @@ def test_two_ranks_that_both_receive_first_are_a_cycle():
 
 def test_a_ring_of_posted_sends_and_receives_is_no_cycle():
     ring = [pending(f"send {rank}->{(rank + 1) % 3}", f"recv {rank}<-{(rank - 1) % 3}") for rank in range(3)]
-    assert "in flight" in doubt(dumps(*ring))
+    assert "may still be running" in doubt(dumps(*ring))
 
 
 def test_the_parts_of_a_finished_batch_are_not_pending():
@@ -111,12 +111,12 @@ def test_groups_of_one_split_share_a_name_but_not_their_calls():
 @pytest.mark.parametrize(
     ("calls", "words"),
     [
-        ([WAITING] * 4, "in flight"),
-        ([WAITING, steps(6), WAITING, steps(6)], "in flight"),
+        ([WAITING] * 4, "may still be running"),
+        ([WAITING, steps(6), WAITING, steps(6)], "may still be running"),
         ([steps(5, 9), steps(6, 9), steps(6, 8), steps(7, 7)], "as in any job that is running"),
-        ([steps(8, 1), steps(8, 1), ABSENT, steps(8, 1)], "do not show one moment"),
+        ([steps(8, 1), steps(8, 1), ABSENT, steps(8, 1)], "not taken at the same moment"),
         ([WAITING, WAITING, ABSENT, ABSENT], "as in any job that is running"),
-        ([WAITING, WAITING, WAITING, None], "nothing shows how far rank 3 came"),
+        ([WAITING, WAITING, WAITING, None], "nothing shows how far rank 3 got"),
     ],
 )
 def test_what_a_running_job_or_a_missing_dump_could_show_blames_nobody(calls, words):
@@ -150,7 +150,7 @@ def test_a_job_whose_calls_have_all_ended_is_ok():
 def test_a_culprit_is_named_beside_a_missing_dump_which_is_mentioned():
     finding = blame(dumps(WAITING, None, ABSENT, WAITING))
     assert finding.ranks == (2,)
-    assert "how far rank 1 came" in finding.explanation
+    assert "how far rank 1 got" in finding.explanation
 
 
 def test_only_a_stack_shows_that_a_rank_of_gloo_waits_in_a_receive():

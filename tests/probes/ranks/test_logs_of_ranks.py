@@ -104,7 +104,7 @@ def test_a_silent_rank_is_found_where_errors_have_a_file_of_their_own():
 
 def test_silence_is_not_blamed_beside_a_rank_that_is_known_to_be_behind():
     report = pasted(one_file(by_rank(8, {5: idle(5), 7: []})))
-    assert blamed(report) == [5] and "how far rank 7 came" in report.findings[0].explanation
+    assert blamed(report) == [5] and "how far rank 7 got" in report.findings[0].explanation
 
 
 def test_a_missing_or_truncated_log_is_not_silence():

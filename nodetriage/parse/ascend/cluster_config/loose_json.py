@@ -130,7 +130,7 @@ class LooseReader:
 
     def _unexpected(self, wanted: str) -> BrokenJsonError:
         if not self._token:
-            return BrokenJsonError(tr("the file ends where {wanted} should", wanted=wanted), self._quote)
+            return BrokenJsonError(tr("expected {wanted}, but the file ends", wanted=wanted), self._quote)
         return BrokenJsonError(
-            tr("`{token}` stands where {wanted} should", token=self._token[:20], wanted=wanted), self._quote
+            tr("expected {wanted}, but found `{token}`", token=self._token[:20], wanted=wanted), self._quote
         )
