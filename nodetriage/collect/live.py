@@ -1,5 +1,7 @@
 """The main process's side of collection: starts the supervisor and gathers what it reports."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time
@@ -7,15 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from nodetriage.base.errors import UsageError
 from nodetriage.base.language import ENGLISH, speaking, tr
 from nodetriage.capture.model import SOURCE_PREFIX, Capture, Observation, Origin, Status
-from nodetriage.collect.job_query import JobQuery
-from nodetriage.collect.protocol import PACES, Finished, Pace, Planned, Request
 from nodetriage.knowledge.catalogue import site_words
+
+if TYPE_CHECKING:
+    from nodetriage.collect.job_query import JobQuery
+    from nodetriage.collect.protocol import Finished, Pace, Planned, Request
 
 DEFAULT_DEADLINE = 10.0
 Results = dict[str, list[Observation]]  # by source
@@ -28,7 +33,7 @@ class LiveNode(Struct, frozen=True):
     deadline: float = DEFAULT_DEADLINE
     pid: int | None = None  # the job to read, in place of this shell
     job: JobQuery | None = None  # whose ranks to read
-    waits_for_extras: bool = True  # until the deadline, even when all other sources have answered
+    waits_for_extras: bool = True  # wait for extra sources until the deadline, even if all others have answered
 
     def __post_init__(self) -> None:
         if not any(os.path.isdir(self.root / part) for part in ("proc", "sys", "dev")):
@@ -43,7 +48,7 @@ class LiveNode(Struct, frozen=True):
     def stream(
         self, on_demand: tuple[str, ...] = (), only: tuple[str, ...] = (), on_start: Callable[[], None] = lambda: None
     ) -> Iterator[Capture]:
-        """A growing Capture each time results arrive. The last one has nothing pending.
+        """Yield a growing Capture each time results arrive. The last one has nothing pending.
 
         Start threads in `on_start`: the supervisor starts faster from a process that has none.
         """
@@ -57,9 +62,11 @@ class LiveNode(Struct, frozen=True):
         self,
         on_demand: tuple[str, ...],
         only: tuple[str, ...] = (),
-        paces: tuple[Pace, ...] = PACES,
+        paces: tuple[Pace, ...] = (),
         listen: bool = False,
     ) -> Request:
+        from nodetriage.collect.protocol import PACES, Request
+
         root, ends_at = str(self.root.absolute()), time.monotonic() + self.deadline
         return Request(
             root,
@@ -69,7 +76,7 @@ class LiveNode(Struct, frozen=True):
             only,
             os.getpid(),
             self.pid,
-            paces,
+            paces or PACES,
             listen,
             site_words(),
             self.job,
@@ -78,7 +85,9 @@ class LiveNode(Struct, frozen=True):
 
     @staticmethod
     def gather(replies: Iterable[list[Planned | Finished]], results: Results) -> Iterator[Capture]:
-        """What `results` already holds of other sources is kept."""
+        """Yield a growing Capture from the replies, keeping what `results` already holds from other sources."""
+        from nodetriage.collect.protocol import Planned
+
         taken = datetime.now(timezone.utc).isoformat(timespec="seconds")
         origin = Origin("live", taken=taken, whole_node=True, privileged=os.geteuid() == 0)
         pending = ["collector"]

@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from nodetriage.capture.model import Capture
+from nodetriage.capture.model import FIXTURE_PREFIX, Capture
 from nodetriage.collect.live import LiveNode
 from nodetriage.engine.workbench import examine
 from nodetriage.fixes.engine.executor import Executor
 from nodetriage.fixes.engine.live import LiveMachine
 from nodetriage.fixes.engine.rehearsal import RehearsalMachine
-from nodetriage.fixtures import FIXTURE_PREFIX, load_fixture, replies
+from nodetriage.fixtures import load_fixture, replies
 from nodetriage.knowledge.profile import Profile
 
 
 def executor_for(what: Capture | LiveNode, profile: Profile | None = None) -> Executor | None:
-    """Only a LiveNode gets the live executor. A bundled node gets a rehearsal, and any other Capture none."""
+    """Return the executor: live for a LiveNode only, a rehearsal for a bundled node, and None for any other Capture."""
     judge = partial(examine, profile=profile)
     if isinstance(what, LiveNode):
         return Executor(LiveMachine(what), judge)

@@ -1,15 +1,17 @@
 """The built-in parsers, probes and fixes, each imported only when an input needs it.
 
-Importing all of them takes longer than the rest of a short run. So `make generated` writes what is known of each into
-index.jsonl: which text a parser can want, and what a probe answers where it has nothing to judge.
+Importing all of them takes longer than the rest of a short run. So `make generated` describes each in index.jsonl:
+which text a parser may want, and what a probe answers when it has nothing to check.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -20,8 +22,10 @@ from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
-from nodetriage.fixes.engine.plan import Fix
 from nodetriage.parse.parser import Keeps, Parser
+
+if TYPE_CHECKING:
+    from nodetriage.fixes.engine.plan import Fix
 
 PATH = Path(__file__).with_name("index.jsonl")
 
@@ -29,7 +33,7 @@ PATH = Path(__file__).with_name("index.jsonl")
 class _Entry(Struct, frozen=True, omit_defaults=True, tag_field="is"):
     module: str
     name: str
-    place: int | None  # where the name is that of a tuple
+    place: int | None  # the index, if the name refers to a tuple
 
     def load(self) -> Any:
         named = getattr(import_module(self.module), self.name)
@@ -44,28 +48,32 @@ class ParserEntry(_Entry, frozen=True, tag="parser"):
     words: tuple[str, ...] = ()
     keeps: Keeps = "output"
     signs: tuple[str, ...] = ()
+    signs_in_any_case: bool = False
 
     def parse(self, document: Document, node: Node) -> bool:
         return cast(Parser, self.load()).parse(document, node)
 
     def on_demand(self) -> Parser:
-        return Parser(self.kind, self.parse, self.keys, self.marker, self.title, self.words, self.keeps, self.signs)
+        given = self.keys, self.marker, self.title, self.words, self.keeps
+        return Parser(self.kind, self.parse, *given, self.signs, self.signs_in_any_case)
 
 
 class Idle(Struct, frozen=True, omit_defaults=True):
-    """All that a probe reads of a blank node. It is pure, so it says the same of any node that is blank there too."""
+    """What a probe reads from a blank node. A probe is pure, so it answers the same wherever these are blank too."""
 
     facts: tuple[str, ...] = ()  # such as runs.ranks.plogs
     keys: tuple[str, ...] = ()  # observations that were missing
-    kinds: tuple[str, ...] = ()  # of output that was not given
-    sources: tuple[str, ...] = ()  # which had no gaps
-    skipped: tuple[str, ...] = ()  # its answer
+    prefixes: tuple[str, ...] = ()  # with which no observation's key began
+    kinds: tuple[str, ...] = ()  # kinds of output that were not given
+    sources: tuple[str, ...] = ()  # sources that had no gaps
+    skipped: tuple[str, ...] = ()  # the probe's reasons for skipping
 
     def fits(self, node: Node) -> bool:
         blank = blank_node(node.whole)
         return (
             all(read(node) == read(blank) for read in map(attrgetter, self.facts))
             and not any(map(node.capture.get, self.keys))
+            and not (self.prefixes and node.capture.starting_with(*self.prefixes))
             and not any(map(node.has_kind, self.kinds))
             and not any(node.gaps(*self.sources))
         )
@@ -95,7 +103,7 @@ class ProbeEntry(_Entry, frozen=True, tag="probe"):
         return () if self._idle(node) else self.load().afterwards(node, earlier)
 
     def on_demand(self) -> Probe:
-        """For running. It does not list its codes."""
+        """Return a probe that is imported when it runs. It does not list its codes."""
         afterwards = self.afterwards if self.runs_afterwards else None
         return Probe(self.id, self.title, self.check, (), self.needs, self.compares_nodes, afterwards)
 

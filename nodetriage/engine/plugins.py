@@ -1,10 +1,10 @@
 """Gathers the built-in plug-ins and the installed ones. Each kind of part is imported when it is first needed."""
 
+import os
 import sys
 import threading
 from collections import Counter
 from functools import cache, cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nodetriage.base.language import tr
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from nodetriage.api import Code, Fix, Parser, Plugin, Probe, Source
 
 _GROUP = "nodetriage.plugins"
-_LISTS = "*-[Ii][Nn][Ff][Oo]/entry_points.txt"  # in .dist-info, .egg-info or EGG-INFO
-LOADING = "plugins"  # the source by which the supervisor tells of a plug-in that it could not load
+LOADING = "plugins"  # the source under which the supervisor reports a plug-in that it could not load
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -62,7 +61,7 @@ class Registry:
         return [*FIXES, unfinished.FIX]
 
     def fix_called(self, name: str | None) -> "Fix | None":
-        """Imports only that one, unless it is a plug-in's."""
+        """Find a fix by name. For a built-in fix, only that one is imported."""
         from nodetriage.engine import index
 
         return index.fix(name) or next((fix for fix in self.fixes if fix.id == name), None)
@@ -76,7 +75,7 @@ class Registry:
         return {code.name: code for code in (*own, *map(as_code, error_codes()), *own)}  # a plug-in's own wins
 
     def register(self, plugin: "Plugin") -> None:
-        """All of it, or nothing if one of its names is taken."""
+        """Register all of a plug-in, or nothing if one of its names is taken."""
         probes = [*self.probes, *plugin.probes]
         names = Counter(
             [f"source {source.name}" for source in (*self.sources, *plugin.sources)]
@@ -111,7 +110,7 @@ class Registry:
             self.problems.append(one_line(tr("{what} did not load: {error}", what=what, error=repr(error))))
 
     def problems_with(self, capture: Capture) -> list[str]:
-        """With those of the plug-ins' sources, which count even if no probe says that it needs them."""
+        """Return the plug-ins' problems, including failures of their sources, even those that no probe needs."""
         if not (self.problems or self.added_sources):
             return []
         from nodetriage.engine.plugin_parts import print_traceback
@@ -129,18 +128,26 @@ def installed() -> Registry:
         return _load()
 
 
-def _may_hold_a_plugin(place: Path) -> bool:
-    """importlib.metadata takes a tenth of a short run to import, and few nodes have a plug-in."""
+def _may_hold_a_plugin(place: str) -> bool:
+    """A quick test that avoids importlib.metadata, which takes a tenth of a short run. Few nodes have a plug-in."""
     try:
-        return place.is_file() or any(_GROUP.encode() in each.read_bytes() for each in place.glob(_LISTS))
-    except OSError:
-        return True
+        packages = (name for name in os.listdir(place) if name.lower().endswith("-info"))  # .dist-info, .egg-info
+        return any(
+            map(_names_the_group, filter(os.path.exists, (f"{place}/{name}/entry_points.txt" for name in packages)))
+        )
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)  # a zip file may hold one
+
+
+def _names_the_group(path: str) -> bool:
+    with open(path, "rb") as file:
+        return _GROUP.encode() in file.read()
 
 
 @cache
 def _load() -> Registry:
     registry = Registry()
-    if any(_may_hold_a_plugin(Path(place)) for place in sys.path):
+    if any(_may_hold_a_plugin(place or ".") for place in sys.path):
         from importlib.metadata import entry_points
 
         for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.name):

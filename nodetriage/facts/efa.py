@@ -1,8 +1,14 @@
 """AWS's Elastic Fabric Adapter. NCCL reaches it through libfabric and a plug-in, never through its own verbs code."""
 
-from nodetriage.facts.job import Job
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from nodetriage.facts.network import RdmaPort
 from nodetriage.facts.node import Node
+
+if TYPE_CHECKING:
+    from nodetriage.facts.job import Job
 
 PLUGIN, NAMED_PLUGIN = "libnccl-net.so", "libnccl-net-ofi.so"  # NCCL loads the second only if told to
 LIBFABRIC, PROVIDER = "libfabric.so.1", "libefa.so.1"
@@ -13,13 +19,16 @@ def efa_ports(node: Node) -> list[RdmaPort]:
 
 
 def allows_efa(providers: str) -> bool:
-    """FI_PROVIDER lists those to use or, after a ^, those to leave out. Source: libfabric, fabric(7)."""
+    """Whether FI_PROVIDER allows EFA.
+
+    It lists providers to use or, after ^, to exclude. Source: fabric(7) of libfabric.
+    """
     named = "efa" in providers.lower().removeprefix("^").replace(";", ",").split(",")
     return named != providers.startswith("^")
 
 
 def is_on_efa(job: Job, node: Node) -> bool:
-    """The node tells. Where it is not known, the job does."""
+    """Whether the job uses EFA, judged by the node's ports or, if those are unknown, by the job's settings."""
     if node.rdma_ports or node.has_read("rdma"):
         return bool(efa_ports(node))
     return (job.value("FI_PROVIDER") or "").lower() == "efa" or bool(job.container and job.container.efa)

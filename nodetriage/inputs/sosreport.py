@@ -4,7 +4,10 @@ import re
 
 from nodetriage.base.patterns import lazy
 
-_INSIDE = lazy(r"(?:^|/)sosreport-(?P<host>[^/]+?)(?:-\d{4}-\d\d-\d\d[^/]*)?(?<!\.xz)(?<!\.gz)(?<!\.tar)/(?P<path>.+)")
+_INSIDE = lazy(
+    r"(?:^|/)sosreport-(?P<host>[^/]+?)(?:-\d{4}-\d\d-\d\d[^/]*)?(?<!\.xz)(?<!\.gz)(?<!\.tar)/(?P<path>.+)",
+    signs=("sosreport-",),
+)
 _WANTED = lazy(
     r"sos_commands/(?:nvidia/nvidia-smi.*|nvidia/systemctl_status.*|infiniband/(?:ibstat|ibv_devinfo|ibdev2netdev).*"
     r"|rdma/rdma_link.*|pci/lspci.*|kernel/(?:dmesg|lsmod)|logs/journalctl_--no-pager(?:_--boot)?"
@@ -17,13 +20,13 @@ _WANTED = lazy(
 
 
 def is_wanted(path: str) -> bool:
-    """True for any file outside a sosreport."""
+    """Whether to read this file. True for any file outside a sosreport."""
     inside = _INSIDE.search(path)
     return inside is None or bool(_WANTED.fullmatch(inside["path"]))
 
 
 def prompt_for(path: str) -> str | None:
-    """The command that printed a file, which sos keeps only in the file's name."""
+    """Return a prompt with the command that printed a file, which sos keeps only in the file's name."""
     if not (inside := _INSIDE.search(path)):
         return None
     folder, _, name = inside["path"].rpartition("/")

@@ -1,6 +1,5 @@
-"""The one catalogue of log messages: messages/*.toml, and a site's own files before them."""
+"""The single catalogue of log messages: messages/*.toml, with a site's own files taking precedence."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -16,16 +15,15 @@ from msgspec import Struct
 from nodetriage.base.word_search import WordSearch
 from nodetriage.knowledge import load
 from nodetriage.knowledge.signature import LEFTOVER, ErrorCode, Role, Signature, SignatureFile
-from nodetriage.knowledge.xids import serious_xids
 
 _FOLDER = Path(__file__).with_name("messages")
-_WORDS = re.compile(rb"\[\[signature\]\]\nwords = \[(.+)\]")
+INDEX = Path(__file__).with_name("message_index.jsonl")
 _SHORT_TEXT, _FEW_TEXTS = 2**11, 4
 _searches = count()
 _ROLES = get_args(Role)
 _Rank = tuple[bool, bool, int, bool, bool, str, int]
 
-# For the whole process, since large logs and live kernel logs are filtered before any node exists.
+# This is global, since large logs and live kernel logs are filtered before any node exists.
 _site_files: list[SignatureFile] = []
 _ranks: dict[Signature, _Rank] = {}
 
@@ -45,23 +43,43 @@ class Meaning(Struct, frozen=True):
 
 
 class _Entry(Struct, frozen=True, cache_hash=True, gc=False):
-    """The text of one table in a bundled file. All together take long to parse, so each waits until it is needed."""
+    """The text of one table in a bundled file. Parsing them all is slow, so each is parsed only when needed."""
 
     file: str
     place: int
     text: str
 
 
+class Listing(Struct, frozen=True):
+    """The index entry of one bundled file. A text needs few of the files, so the others are not opened."""
+
+    file: str
+    codes: list[str]
+    words: list[str]
+
+
 @cache
-def _contents() -> dict[str, bytes]:
-    names = sorted(name for name in os.listdir(_FOLDER) if name.endswith(".toml"))
-    return {name.removesuffix(".toml"): (_FOLDER / name).read_bytes() for name in names}
+def _index() -> list[Listing]:
+    return msgspec.json.Decoder(Listing).decode_lines(INDEX.read_bytes())
+
+
+def listings() -> list[Listing]:
+    """Build the index entries from the files themselves, for `python -m tests.index` to write."""
+    return [
+        Listing(name, [_code(each).name for each in _of_kind("code", [name])], list(_entries_by_word(name)))
+        for name in sorted(path.stem for path in _FOLDER.glob("*.toml"))
+    ]
+
+
+def file_names() -> list[str]:
+    return [each.file for each in _index()]
 
 
 @cache
 def _entries(file: str) -> list[_Entry]:
-    """The first holds what stands above the rows."""
-    return [_Entry(file, *each) for each in enumerate(f"\n{_contents()[file].decode()}".split("\n[["))]
+    """Split a file into its tables. The first entry holds the text above the rows."""
+    text = (_FOLDER / f"{file}.toml").read_text(encoding="utf-8")
+    return [_Entry(file, *each) for each in enumerate(f"\n{text}".split("\n[["))]
 
 
 def _of_kind(kind: str, files: Iterable[str]) -> Iterator[_Entry]:
@@ -70,15 +88,8 @@ def _of_kind(kind: str, files: Iterable[str]) -> Iterator[_Entry]:
 
 
 @cache
-def _words() -> dict[str, list[str]]:
-    """By file. Only the line of `words`, which is a row's first, is parsed. It reads as JSON too, which is faster."""
-    return {
-        file: msgspec.json.decode(b"[%b]" % b",".join(_WORDS.findall(content))) for file, content in _contents().items()
-    }
-
-
-@cache
 def _entries_by_word(file: str) -> dict[str, list[_Entry]]:
+    """Index a file's rows by word. Only each row's first line, `words`, is parsed, and as JSON, which is faster."""
     by_word = defaultdict(list)
     for entry in _of_kind("signature", [file]):
         for word in msgspec.json.decode(entry.text.split("\n", 2)[1].removeprefix("words = ")):
@@ -87,11 +98,11 @@ def _entries_by_word(file: str) -> dict[str, list[_Entry]]:
 
 
 def _files_with(word: str) -> list[str]:
-    return [file for file, words in _words().items() if word in words]
+    return [each.file for each in _index() if word in each.words]
 
 
 def _all_words() -> Iterator[str]:
-    return chain(*_words().values(), site_words())
+    return chain(*(each.words for each in _index()), site_words())
 
 
 @cache
@@ -119,14 +130,17 @@ def bundled(name: str) -> SignatureFile:
 
 
 def _rank(each: Signature, is_bundled: bool, file: str, place: int) -> None:
-    """A whole message goes before a part and a part before a shape. NCCL, with its own codes, goes before CUDA."""
+    """Rank a signature: a whole message before a part, and a part before a shape.
+
+    NCCL, with its own codes, before CUDA.
+    """
     is_general = bool(each.table) != (each.role in LEFTOVER)
     is_last_resort = each.role in (*LEFTOVER, "step")
     _ranks[each] = (is_last_resort, is_bundled, _ROLES.index(each.role), is_general, not each.codes, file, place)
 
 
 def bundled_files() -> dict[str, SignatureFile]:
-    return {name: bundled(name) for name in _contents()}
+    return {name: bundled(name) for name in file_names()}
 
 
 def use_site_files(files: list[SignatureFile]) -> None:
@@ -152,7 +166,10 @@ def search() -> WordSearch:
 
 
 def search_for(lines: list[str]) -> WordSearch:
-    """A few short texts are not worth building the search for all words."""
+    """Return a word search for these lines.
+
+    For a few short texts, building the search for all words is not worth it.
+    """
     if sum(map(len, lines)) > _SHORT_TEXT or search.cache_info().currsize or next(_searches) > _FEW_TEXTS:
         return search()
     text = "\n".join(lines)
@@ -160,25 +177,25 @@ def search_for(lines: list[str]) -> WordSearch:
 
 
 def words_of_large_logs() -> tuple[list[str], list[str]]:
-    """Those that can make a line worth keeping, and apart from them those of a job's steps, which fill its log."""
+    """Return the words that make a line worth keeping and, separately, those of a job's steps, which fill its log."""
 
     def having(entries: list[_Entry], *roles: str) -> list[bool]:
         return [any(f'\nrole = "{role}"' in each.text for role in roles) for each in entries]
 
-    listed = [each for file in _contents() for each in _entries_by_word(file).items()]
+    listed = [each for file in file_names() for each in _entries_by_word(file).items()]
     telling = [word for word, entries in listed if not all(having(entries, "ignored", "emitter", "step"))]
     steps = [word for word, entries in listed if any(having(entries, "step"))]
     return [*dict.fromkeys(telling), *site_words()], list(dict.fromkeys(steps))
 
 
 def error_codes() -> list[ErrorCode]:
-    return [*map(_code, _of_kind("code", _contents())), *(code for file in _site_files for code in file.code)]
+    return [*map(_code, _of_kind("code", file_names())), *(code for file in _site_files for code in file.code)]
 
 
 @cache
 def error_code(name: str) -> ErrorCode:
     head = f'code]]\nname = "{name}"'
-    files = (file for file, content in _contents().items() if head.encode() in content)
+    files = (each.file for each in _index() if name in each.codes)
     own = (_code(each) for each in _of_kind("code", files) if each.text.startswith(head))
     return next(chain((code for file in _site_files for code in file.code if code.name == name), own))
 
@@ -198,6 +215,8 @@ def _fragments() -> dict[str, str]:
 def compiled(signature: Signature) -> re.Pattern[str]:
     def fragment(found: re.Match[str]) -> str:
         if found[1] == "SERIOUS_XID":
+            from nodetriage.knowledge.xids import serious_xids
+
             return f"(?:{'|'.join(map(str, serious_xids()))})"
         return f"(?:{_fragments()[found[1]]})" if found[1] in _fragments() else found[0]
 
@@ -205,7 +224,7 @@ def compiled(signature: Signature) -> re.Pattern[str]:
 
 
 def decoded(table: str, number: str) -> Signature | None:
-    """The row of that number, or else the table's row for any other number."""
+    """Return the table's row for this number, or else its row for any other number."""
     rows = [each for each in _entries(table) if "\nnumbers = " in each.text]
     listed = ((wanted, _signature(each)) for wanted in (number, "other") for each in rows if f'"{wanted}"' in each.text)
     return next((row for wanted, row in listed if wanted in row.numbers), None)
@@ -223,7 +242,10 @@ def _matches(text: str, words: set[str], following: Callable[[], list[str]]) -> 
 
 
 def identify(text: str, words: set[str], following: Callable[[], list[str]]) -> Meaning:
-    """`words` are those of `search()` that the text holds, and `following` gives the messages just below it."""
+    """Identify a message.
+
+    `words` are the words of `search()` in the text, and `following` gives the messages below it.
+    """
     found = sorted(_matches(text, words, following), key=lambda each: (_ranks[each.signature], -len(each.fields)))
     events = {each.signature.kind: each for each in reversed(found) if each.signature.role == "event"}
     match = next((each for each in found if each.signature.role not in ("event", "emitter")), None)

@@ -6,11 +6,11 @@ from nodetriage.base.language import tr
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped, Unreadable
 from nodetriage.facts.node import Node
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks import died, graph, hccl, hosts, mismatch, processes, ras, samples, stacks
 
 Judge = Callable[[RankTable], Finding | Unreadable | None]
-# The surest evidence first. A judge that cannot tell says why, which counts only if no later one can.
+# Strongest evidence first. A judge that cannot decide gives a reason, which is reported only if no later judge decides.
 JUDGES: tuple[Judge, ...] = (
     processes.stopped,
     samples.checkpoint,

@@ -6,7 +6,8 @@ from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Unreadable
 from nodetriage.facts.document import Quote
 from nodetriage.facts.plog import Peer
-from nodetriage.facts.ranks import Rank, RankTable
+from nodetriage.facts.ranks import Rank
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import blaming, component, ranks_text, subject
 
 _SOURCE = "hicann/hccl's fault diagnosis; Ascend/mind-cluster, ascend-faultdiag"
@@ -55,7 +56,7 @@ def judge(table: RankTable) -> Finding | Unreadable | None:
     job = {each.number: table.ranks[each.number] for each in table.plogs.values() if each.number is not None}
     waits = {peer: quote for rank in job.values() for peer, quote in rank.waits_for.items()}
     ends = [rank for number, rank in job.items() if number in waits and not (rank.waits_for or rank.positions)]
-    # A rank that waits for nobody can hold up all the rest, so it goes before a cycle.
+    # A rank that waits for nobody can hold up all the rest, so it takes priority over a cycle.
     return _absent(table) or (_failed(table, ends, waits) if ends else _no_link(table)) or _doubt(table)
 
 

@@ -1,4 +1,4 @@
-"""Finds ranks that made another call than their peers did at the same place in a group's sequence."""
+"""Finds ranks whose call differs from their peers' at the same place in a group's sequence."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from nodetriage.base.language import ENGLISH, speaking, tr, translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.diagnose.finding import Code, Finding
-from nodetriage.facts.ranks import Collective, RankTable
+from nodetriage.facts.ranks import Collective
+from nodetriage.facts.sections import RankTable
 from nodetriage.probes.ranks.naming import blaming, component, in_group, ranks_text, subject
 
 DIFFERENT_CALL = Code(
@@ -44,7 +45,10 @@ def judge(table: RankTable) -> Finding | None:
 
 
 def _comparable(table: RankTable) -> Iterator[tuple[str, dict[int, Collective]]]:
-    """The calls at which some rank stands, by rank. A dump and a log word one call differently, so they stay apart."""
+    """Yield, by rank, each call at which some rank has stopped.
+
+    Dumps and logs word calls differently, so never mix them.
+    """
     calls: dict[tuple[str, int, bool], dict[int, Collective]] = defaultdict(dict)
     stops = set()
     for number, rank in sorted(table.ranks.items()):

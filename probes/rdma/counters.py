@@ -1,4 +1,4 @@
-"""Do the error counters of the RDMA ports grow? Damage on a link is kept apart from loss and from congestion."""
+"""Do the RDMA ports' error counters grow? Link errors, packet loss and congestion are reported separately."""
 
 from collections.abc import Iterator
 
@@ -85,7 +85,7 @@ def _name(counter: Counter) -> str:
 
 
 def _limits(counter: Counter, node: Node) -> list[float]:
-    """The rate, and the growth within the window, from which it counts."""
+    """Return a counter's thresholds: its rate, and its growth within the window."""
     known = port_counters()[_name(counter)]
     return [node.profile.threshold(name) if name else 0 for name in (known.per_minute, known.at_least)]
 
@@ -106,7 +106,14 @@ def _told(found: list[Judged]) -> str:
     return series((f"{_name(each.counter)} {each.how}" for each in found), 3)
 
 
+def _nothing_read(node: Node) -> Result:
+    return not_here(node, tr("counter of an RDMA port"), tr("`ethtool -S` or counter from sysfs"))
+
+
 def check(node: Node) -> Iterator[Result]:
+    if not node.counters:
+        yield _nothing_read(node)
+        return
     groups: dict[str, list[Counter]] = {entry.group: [] for entry in port_counters().values()}
     # On a whole node, other interfaces and idle functions say nothing about the fabric.
     in_use = rail_names(node) | names_of([port for ports in sibling_sets(node) for port in ports], node)
@@ -115,7 +122,7 @@ def check(node: Node) -> Iterator[Result]:
         if group in groups and (counter.device in in_use or not node.whole):
             groups[group].append(counter)
     if not any(groups.values()):
-        yield not_here(node, tr("counter of an RDMA port"), tr("`ethtool -S` or counter from sysfs"))
+        yield _nothing_read(node)
         return
     wire = [*groups["wire"], *groups["symbols"]]
     damaged = _grown(node, wire)
@@ -142,7 +149,7 @@ def check(node: Node) -> Iterator[Result]:
 
 
 def _is_full(counter: Counter, node: Node) -> bool:
-    """On Ethernet, the interface's counters go on counting."""
+    """Whether the counter is stuck at its maximum. That is harmless on Ethernet, where the interface also counts."""
     bits = port_counters()[_name(counter)].bits
     on_ethernet = any(port.label == counter.device and port.link_layer == "Ethernet" for port in node.rdma_ports)
     return bits is not None and counter.value == 2**bits - 1 and not on_ethernet
@@ -156,7 +163,10 @@ def _filled_fast(counter: Counter, node: Node) -> bool:
 
 
 def _full(counters: list[Counter], node: Node) -> Iterator[Finding]:
-    """A link that was seen to fill its counter keeps its drain, although the growth has had to stop."""
+    """Report saturated counters.
+
+    A link that was seen to fill its counter still drains, although it can no longer grow.
+    """
     for label in dict.fromkeys(counter.device for counter in counters):
         own = [counter for counter in counters if counter.device == label]
         device, _, port = label.partition(":")

@@ -13,13 +13,13 @@ from nodetriage.parse.parser import Parser
 from nodetriage.parse.structured import Tree, trees
 from nodetriage.parse.values import integer
 
-Field = tuple[str, str, str, Quote]  # its heading, its name and its value
+Field = tuple[str, str, str, Quote]  # heading, name, value and line
 
 _LINE = lazy(r"\s*(?:- )?([A-Z][A-Z0-9_ ]{0,60}):(?:\s+(.*))?$")
 _PROMPT = lazy(r"\s*(?:\S{0,100}[@:]\S{0,200}|\[[^\]]{0,200}\])?[#$] ")
 _OTHER_DEVICES = ("cpu", "core", "nic", "ai_nic", "brcm_nic", "brcm_switch")
 _ONE_GPU = lazy(r"amd-smi\b.* (?:-g|--gpu)[ =](\d{1,3})(?! *\d)")
-# These say by themselves whose they are, so they count even where a grep has dropped the GPU's heading.
+# These names are unambiguous, so they count even if grep has dropped the GPU's heading.
 _SELF_EVIDENT = ("total_uncorrectable_count", "xgmi_err")
 _TELLING = (
     *("MARKET_NAME:", "KFD_ID:", "GFX_ACTIVITY:", "HOTSPOT:", "UNCORRECTABLE_COUNT:", "L0_TO_RECOVERY_COUNT:"),
@@ -49,7 +49,10 @@ def _add_gpu(node: Node, index: int | None, quote: Quote, fields: list[Field]) -
 
 
 def _blocks(document: Document) -> Iterator[tuple[int | None, Quote, list[Field]]]:
-    """A value belongs to the last heading above it, since a paste may have lost its indentation."""
+    """Yield each device's fields.
+
+    A value belongs to the last heading above it, since a paste may lose its indentation.
+    """
     block: tuple[int | None, Quote, list[Field]] | None = None
     heading = ""
     for at, line in enumerate(document.lines):
@@ -87,7 +90,7 @@ def _fields(tree: Tree, heading: str = "") -> Iterator[Field]:
 
 
 def _gpus(tree: Tree) -> Iterator[Tree]:
-    """They stand in a list, which later releases put under a key."""
+    """Yield the GPU objects. They are in a list, which later releases put under a key."""
     if tree["gpu"].text.isdecimal():
         yield tree
     else:

@@ -1,4 +1,4 @@
-"""What each named value of amd-smi means. Its text and its JSON have the same names, which changed between releases."""
+"""Maps amd-smi's field names to facts. Its text and JSON use the same names, which changed between releases."""
 
 import re
 
@@ -11,7 +11,7 @@ from nodetriage.parse.values import decimal, integer
 
 PARTITION_MODES = ("SPX", "DPX", "TPX", "QPX", "CPX")
 _PAGE_STATES = ("retired", "pending", "un_res")
-# By the name alone, or as heading.name where other headings have that name too.
+# Keyed by name, or by heading.name if other headings have that name too.
 _NAMES: dict[Number, str] = {
     "utilization": "gfx_activity gfx_usage",
     "memory_used": "used_vram vram_used",
@@ -47,7 +47,7 @@ _FLAGS: dict[str, Flag] = {
 _TRUTH = {"true": True, "active": True, "false": False, "not active": False}
 # Output may repeat a GPU, and the worst reading counts.
 _HIGHEST = ("temperature", "edge_temperature", "memory_temperature", "ecc_", "pcie_re")
-# What the firmware answers for a sensor or a counter that it lacks.
+# The values that the firmware returns for a missing sensor or counter.
 _ALL_ONES = (0xFFFF, 0xFFFFFFFF, float(0xFFFFFFFFFFFFFFFF))
 _HOTTER_THAN_ANY_CHIP = 200
 
@@ -74,7 +74,7 @@ def add_process_memory(gpu: AmdGpu, pid: int, text: str | None) -> None:
 
 
 def add_driver(node: Node, text: str, quote: Quote) -> None:
-    """The kernel's own module has no version, and amd-smi then prints /proc/version without its spaces."""
+    """Record the driver version. The in-kernel module has none, so amd-smi prints /proc/version without spaces."""
     if built_in := re.match(r"Linux ?(?:version|ver)? ?(\d[^(\s]*)", text):
         fill(node.amd, driver=(f"of kernel {built_in[1]}", quote))
     elif text[:1].isdigit():
@@ -82,7 +82,7 @@ def add_driver(node: Node, text: str, quote: Quote) -> None:
 
 
 def add_block(gpu: AmdGpu, block: str, metric: Number, text: str, quote: Quote) -> None:
-    """A block's count stands in for the total, which not all output has."""
+    """Record one block's error count. It also serves as the total, which some output lacks."""
     add_number(gpu, metric, text, quote)
     if metric == "ecc_uncorrectable" and (integer(text) or 0) > 0 and integer(text) not in _ALL_ONES:
         gpu.failed_blocks.setdefault(block.upper(), quote)
@@ -93,7 +93,7 @@ def serial_number(text: str) -> str | None:
 
 
 def add_field(gpu: AmdGpu, node: Node, heading: str, name: str, text: str, quote: Quote) -> None:
-    """`heading` and `name` are in lower case."""
+    """Record one field. `heading` and `name` must be in lower case."""
     path = f"{heading}.{name}"
     if path == "temperature.edge":
         fill(gpu, has_edge_sensor=decimal(text) is not None)

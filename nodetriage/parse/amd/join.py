@@ -1,11 +1,11 @@
-"""Makes one GPU of its partitions, and ties each to its place on the bus."""
+"""Merges an AMD GPU's partitions into one GPU, and matches each GPU to its PCI device."""
 
 from nodetriage.facts.amd import AmdGpu
 from nodetriage.facts.node import Node, fill
 
 
 def _without_partitions(gpus: list[AmdGpu]) -> list[AmdGpu]:
-    """A split GPU is listed once for each partition. The first has the sensors and counters of the whole."""
+    """Merge partitions. A split GPU is listed once per partition, and the first has the whole GPU's sensors."""
     wholes: dict[object, AmdGpu] = {}
     for gpu in gpus:
         slot = gpu.bus_id.partition(".")[0] if gpu.bus_id else gpu

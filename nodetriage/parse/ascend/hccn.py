@@ -1,4 +1,4 @@
-"""hccn_tool's answers about each chip's RoCE port. Most do not name the port, so the command above them must."""
+"""hccn_tool's answers about each chip's RoCE port. Most do not name the port, so it comes from the command above."""
 
 from collections import Counter
 from datetime import datetime, timedelta
@@ -42,15 +42,16 @@ def _time(text: str) -> datetime | None:
 
 
 class _Ports:
-    """Gives each answer to its port."""
+    """Assigns each answer to its port."""
 
     def __init__(self, document: Document) -> None:
         self.found: list[NpuPort] = []
         self._source = document.source
-        self._ids: list[int] = []  # what the last command asked about, in order
+        self._ids: list[int] = []  # the ids that the last command queried, in order
         self._since_command: Counter[str] = Counter()
         self._positions: Counter[str] = Counter()
-        self._changed: set[tuple[int | None, str]] = set()  # so the next answer replaces the last
+        # Settings that a command changed, so the next answer replaces the last.
+        self._changed: set[tuple[int | None, str]] = set()
 
     def see_command(self, line: str) -> None:
         if command := _COMMAND.search(line):
@@ -60,7 +61,7 @@ class _Ports:
             self._since_command.clear()
 
     def lose_count(self) -> None:
-        """A port of a loop gave no answer, so the later answers are out of step."""
+        """Forget the loop's ids: one port gave no answer, so the later answers are out of step."""
         self._ids = []
 
     def port_for(self, kind: str, line: str) -> NpuPort:
@@ -74,7 +75,7 @@ class _Ports:
                 for each in earlier:
                     setattr(each, kind, None)
                 return earlier[-1]
-        # An answer that comes twice is another node's, or from another time.
+        # A repeated answer is from another node or another time.
         free = (port for port in self.found[-64:] if port.physical_id == number and not getattr(port, kind))
         port = next(free, None)
         if port is None:

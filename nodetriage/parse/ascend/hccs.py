@@ -12,7 +12,7 @@ _LIST = lazy(r"\[\s*((?:\d{1,20}\s+){0,15}\d{1,20})\s*\]")
 
 
 def _numbers(page: Page, label: str) -> tuple[list[int], Quote] | None:
-    """None for a list that was cut or wrapped."""
+    """Read a list of numbers, or return None if it was cut or wrapped."""
     text, quote = page.fields.get(label, ("", None))
     found = _LIST.match(text)
     return ([int(number) for number in found[1].split()], quote) if found and quote else None

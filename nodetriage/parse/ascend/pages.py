@@ -1,4 +1,4 @@
-"""Cuts npu-smi's lines of `label : value` into pages, each about one chip or one card."""
+"""Splits npu-smi's `label : value` lines into pages, each about one chip or one card."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,7 @@ class Page(Struct):
 
 
 def looped_ids(command: str) -> list[int]:
-    """What a shell loop on this line counts through."""
+    """Return the ids that a shell loop on this line iterates over."""
     if listed := _LISTED.search(command):
         return [int(number) for number in listed[1].split()]
     loop = _LOOP.search(command)
@@ -48,7 +48,7 @@ def _answers(document: Document, command: str, lines: range) -> list[Page]:
     card, chip = (int(found[1]) if (found := each.search(command)) else None for each in (_CARD, _CHIP))
     answers = [page for page in _cut(document, lines, Page(card, chip)) if page.fields or page.processes is not None]
     cards = looped_ids(command)
-    # If a turn of the loop gave no answer, the others cannot be told apart.
+    # If one iteration gave no answer, the others cannot be matched to their cards.
     if len(cards) == len(answers) and "-i $" in command.replace('"', "") and all(each.card is None for each in answers):
         for answer, number in zip(answers, cards, strict=True):
             answer.card, answer.chip = number, chip
@@ -70,7 +70,7 @@ def _cut(document: Document, lines: range, page: Page) -> Iterator[Page]:
         label, value = " ".join((field[1] or "").lower().split()), field[2]
         if label in page.fields or (label == "npu id" and page.fields):
             yield page
-            # A card's answer goes on with its next chip; a chip's answer that repeats is from a loop.
+            # A repeated label starts the next chip in a card's answer, but the next loop iteration in a chip's answer.
             goes_on = label != "npu id" and bool(page.lists_chips or _OF_EACH_CHIP.match(label))
             page = Page(page.card if goes_on else None, None, goes_on and page.lists_chips)
         number = int(found[0]) if (found := _ID.match(value)) else None

@@ -49,7 +49,7 @@ def _seconds(date: str, clock: str, day_first: bool) -> float | None:
 
 
 def _entry(rest: str, quote: Quote, time: float | None) -> BmcEntry:
-    """Some vendors put a `|` inside the event, and old releases print no direction for some events."""
+    """Parse one log entry. Some vendors put `|` inside the event, and old releases omit some events' direction."""
     direction = _DIRECTION.search(rest)
     sensor, _, event = (rest[: direction.start()] if direction else rest).partition("|")
     is_asserted, detail = (direction[1] == "Asserted", direction[2] or "") if direction else (True, "")

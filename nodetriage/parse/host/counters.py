@@ -1,4 +1,4 @@
-"""The counter samples of earlier runs: one JSON object a line."""
+"""The counter samples of earlier runs, one JSON object per line."""
 
 import msgspec
 

@@ -22,7 +22,7 @@ _ATTRIBUTE = lazy(
 _LISTED = lazy(r"^/dev/(nvme\d+)n\d+ +(?:/dev/ng\S+ +)?(\S+) +(\S.*?) +(?:0x)?\d+ +[\d.]+ +\w?B /.* (\S+)$")
 # smartctl's tables of attributes and self-tests have lines that begin like a prompt.
 _PROMPT = lazy(r"^(?!ID# |# \d)(?:\S{0,80}[#$]|\[[^\]]{1,80}\][#$]) \S")
-# Lines of smartctl's report that sound like errors. They tell of the drive's past, or of commands that it lacks.
+# Lines of smartctl's report that look like errors, but describe the drive's past or commands that it lacks.
 _OWN_WORDING = lazy(
     r"^\s*(?:Error \d+ |(?:[0-9a-f-]{2} +){0,16}Error: [A-Z]{2,4}\b|Error (?:Information|[Cc]ounter|logging)"
     r"|# ?\d+ +\w+ |Read .{1,50} failed|Drive failure exp|(?:No f|F)ailed Attributes|- |0x[0-9a-f]{2,4} |.{0,60}SMART )"
@@ -43,7 +43,7 @@ _IDENTITY = {
     "firmware": ("firmware version", "revision", "fr"),
 }
 _RESULTS = ("smart overall-health self-assessment test result", "smart health status")
-# By name: vendors give the same number other meanings.
+# Attributes are matched by name, because vendors use the same number for different things.
 ATTRIBUTES = {
     "Reallocated_Sector_Ct": "reallocated",
     "Current_Pending_Sector": "pending",
@@ -52,7 +52,7 @@ ATTRIBUTES = {
 
 
 def controller(device: str | None) -> str | None:
-    """nvme0 for /dev/nvme0n1."""
+    """Return a device's controller, such as nvme0 for /dev/nvme0n1."""
     name = (device or "").removeprefix("/dev/")
     return (found[0] if (found := re.match(r"nvme\d+", name)) else name) or None
 
@@ -62,7 +62,7 @@ def named_above(document: Document, index: int) -> str | None:
 
 
 def add_drive(node: Node, found: Drive) -> None:
-    """Outputs about one drive are joined by its name. Behind a RAID controller, many drives share one."""
+    """Merge outputs about one drive by its name. Behind a RAID controller, many drives share a name."""
 
     def is_same(known: Drive) -> bool:
         serials = {known.part.serial, found.part.serial} - {None}
@@ -84,7 +84,7 @@ def keep_highest(drive: Drive, name: str, value: int | None, quote: Quote) -> No
 
 
 def _number(text: str) -> int | None:
-    """The digits are grouped as the user's locale has it."""
+    """Parse a number whose digits may be grouped in the user's locale."""
     return integer(text, 16) if text.startswith("0x") else integer(re.sub(r"(?<=\d)[,.' ](?=\d{3})", "", text))
 
 
@@ -132,7 +132,7 @@ def _parse_text(document: Document, node: Node) -> bool:
 
 
 def _repeats(drive: Drive, name: str) -> bool:
-    """After grep, only that shows where the next drive begins."""
+    """Whether the drive already has this field. After grep, only a repeat shows where the next drive begins."""
     is_second_result = name in _RESULTS and (drive.passed or drive.failed is not None)
     return is_second_result or (_READINGS.get(name) in drive.readings and name != "elements in grown defect list")
 

@@ -17,7 +17,7 @@ def _parse_live(document: Document, node: Node) -> bool:
     for line, quote in document.matches(_LIVE):
         kind, device, own, superblock, medium, fstab, path = line.groups()
         node.hardware.mounts.append(mount := Mount(path, kind, device, quote))
-        if superblock == "rw":  # a read-only mount of a writable file system is how containers and services are fenced
+        if superblock == "rw":  # containers and services often get read-only mounts of writable file systems
             continue
         # `mount -o remount,ro` marks the mount too. The kernel marks only the superblock.
         if superblock != "ro" or (own, medium) == ("rw", "rw"):
@@ -36,7 +36,7 @@ def _parse_answers(document: Document, node: Node) -> bool:
 
 
 def _parse_table(document: Document, node: Node) -> bool:
-    """These tables do not tell who made a mount read-only."""
+    """Read a mount table, which does not show who made a mount read-only."""
     rows = [*document.matches(_MOUNT), *document.matches(_PROC_MOUNTS)]
     in_container = any(row[2] == "/" and row[3] not in LOCAL_FILE_SYSTEMS for row, _ in rows)
     writable = {row[1] for row, _ in rows if row[4].startswith("rw")}

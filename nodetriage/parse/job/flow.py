@@ -1,4 +1,4 @@
-"""A script as a tree: its branches, loops, functions and subshells. A paste may lack either end of any of them."""
+"""Parses a script into a tree of branches, loops, functions and subshells. A paste may lack either end of a block."""
 
 import re
 from typing import Literal
@@ -34,7 +34,7 @@ _ENDS: dict[str, tuple[Kind, ...]] = {"fi": ("if",), "esac": ("case",), "done": 
 
 
 class Setting(Struct, frozen=True):
-    """One that no shell quoting applies to: a line of printenv, Python or an old Dockerfile."""
+    """A variable that shell quoting does not apply to: a line of printenv, Python or an old Dockerfile."""
 
     name: str
     value: str
@@ -53,7 +53,7 @@ Statement = Command | Setting | Block
 
 
 def statements(scanner: Scanner, as_printed: bool = False) -> list[Statement]:
-    """`as_printed` says that NAME=value may be the output of printenv."""
+    """Parse the lines into statements. With `as_printed`, NAME=value may be the output of printenv."""
     lines, index, tree = scanner.lines, 0, _Tree()
     is_printenv = as_printed and {"PATH", "PWD"} <= {line.strip().partition("=")[0] for line in lines}
     while index < len(lines):
@@ -73,7 +73,7 @@ def statements(scanner: Scanner, as_printed: bool = False) -> list[Statement]:
 class _Tree:
     def __init__(self) -> None:
         self.open = [Block("group", [[]])]
-        self.function = ""  # whose body comes next
+        self.function = ""  # the function whose body comes next
         self.tested: set[str] = set()
         self.in_condition = self.follows_test = self.is_elif = False
 
@@ -108,7 +108,7 @@ class _Tree:
             del self.open[at:]
 
     def _keyword(self, command: Command, guarded: bool) -> bool:
-        """Takes the first word into the tree, if it is one."""
+        """If the command's first word is a shell keyword, add it to the tree and return True."""
         words, block = command.words, self.open[-1]
         match word := words[0].raw:
             case "if" | "elif":
@@ -150,7 +150,7 @@ class _Tree:
         return True
 
     def _patterns(self) -> list[str]:
-        """Those of a case's arm have come as commands."""
+        """Take back the patterns of a `case` arm, which were first read as commands."""
         patterns = []
         while self.body and isinstance(last := self.body[-1], Command) and len(last.words) == 1:
             self.body.pop()

@@ -17,7 +17,7 @@ _SETTINGS = lazy(r"(?:\s+[\w-]+(?:=[\w.@-]*|\s*=\s*\d+))+")
 
 
 def _is_host_line(row: re.Match[str]) -> bool:
-    """In a file of unknown kind, `size_t slots = n;` has the same shape."""
+    """Whether this is a hostfile line. In a file of unknown kind, `size_t slots = n;` has the same shape."""
     is_about_slots = bool(re.search(r"\s(?:max[_-])?slots?\s*=", row[2]))
     return is_about_slots and bool(_SETTINGS.fullmatch(row[2])) and row[1] not in _DECLARATIONS
 
@@ -37,7 +37,7 @@ def host_lines(document: Document) -> list[HostLine]:
         if slots is not None and number is None:
             problem = tr("slots={slots} is not a number", slots=slots)
         found.append(HostLine(row[1], number, document.quote(index), problem))
-    # A bare host name cannot be told from any other word, so a file that has some is not counted.
+    # A bare host name looks like any other word, so a file that has some gives no slot count.
     others = [line for line in document.lines if re.fullmatch(HOST, line.strip())] if document.pasted and found else []
     return [*found, *(HostLine(line.strip(), None, found[0].quote) for line in others)]
 

@@ -42,7 +42,7 @@ def join_jobs(node: Node) -> None:
 
 
 def _precedence(part: Job) -> tuple[int, bool]:
-    """NCCL reads the user's file before the system's."""
+    """Order the parts by precedence. NCCL reads the user's nccl.conf before the system's."""
     order = ("process", "shell", "file", "log", "nccl.conf").index(part.kind)
     return order, part.name.endswith("/etc/nccl.conf")
 

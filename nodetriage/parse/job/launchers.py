@@ -10,14 +10,14 @@ from nodetriage.parse.job.choices import UNKNOWN
 
 _TORCH_MODULES = ("torch.distributed.run", "torch.distributed.launch")
 _TORCH_SWITCH = lazy(r"-m|--(module|standalone|no.python|run.path|use.env)")
-# It hands them to torchrun. Source: huggingface/accelerate, utils/launch.py
+# accelerate passes these options to torchrun. Source: huggingface/accelerate, utils/launch.py
 _OF_ACCELERATE = {"num_machines": "PET_NNODES", "machine_rank": "PET_NODE_RANK", "main_process_port": "PET_MASTER_PORT"}
 _MPI_SWITCH = lazy(
     r"-[qvd]|--?(allow-run-as-root|oversubscribe|tag-output|timestamp-output|report-bindings|display-[\w-]+|verbose"
     r"|quiet|use-hwthread-cpus|nooversubscribe|pernode|merge-stderr-to-stdout|enable-recovery|genvall|nolocal)"
 )
 _WRAPPERS = ("sudo", "env", "exec", "nohup", "time", "setsid", "command")
-# Their options are too many to know, so the command that they start is told by its name.
+# These have too many options to list, so the command that they start is recognised by its name.
 _STARTERS = (
     *("srun", "sbatch", "salloc", "timeout", "numactl", "taskset", "stdbuf", "nice", "nsys", "rocprof", "uv", "conda"),
     *("singularity", "apptainer", "enroot", "shifter", "docker", "podman", "kubectl", "ssh", "pdsh", "ray", "xargs"),
@@ -25,8 +25,8 @@ _STARTERS = (
 _STARTED = lazy(r"(?:.*/)?(?:torchrun|accelerate|python[\d.]*|(?:ba)?sh|env|mpirun|mpiexec|srun|docker)")
 _MPI_OWN = r"-x|--?(mca|np|n|host|H|hostfile|bind-to|map-by|genv|allow-run-as-root)"
 _JSON_PAIR = lazy(r'''"(\w+)"\s*:\s*"([^"]*)"''')
-_OVERRIDE = lazy(r"\+{0,2}(?:\w+\.)*env_vars\.([A-Z]\w*)=(?!null$)(.*)")  # of Ray's or NeMo's configuration
-_HYDRA_OPTIONS = ("ppn", "perhost", "genv", "genvall", "f")  # of MPICH and Intel MPI, whose hosts have no slots
+_OVERRIDE = lazy(r"\+{0,2}(?:\w+\.)*env_vars\.([A-Z]\w*)=(?!null$)(.*)")  # a configuration override of Ray or NeMo
+_HYDRA_OPTIONS = ("ppn", "perhost", "genv", "genvall", "f")  # options of MPICH and Intel MPI, whose hosts have no slots
 _TWO_VALUES = ("mca", "gmca", "prtemca", "genv", "env")
 
 
@@ -50,19 +50,19 @@ def read(program: str, arguments: list[Argument], job: Job, known: Mapping[str, 
         start = next((at for at, text in enumerate(texts) if at and _STARTED.fullmatch(text)), len(texts))
         _environment_options(program, arguments[:start], job)
         if start == len(texts) and (module := next((text for text in texts if text in _TORCH_MODULES), None)):
-            _torchrun(arguments[texts.index(module) + 1 :], job)  # only a shell knows its Python
+            _torchrun(arguments[texts.index(module) + 1 :], job)  # the Python before it may be an unknown variable
         return arguments[start:]
     return []
 
 
 def _wraps(program: str, texts: list[str]) -> bool:
-    """A site's own tool. A word of prose has no underscore, dot or dash."""
+    """Whether this is a site's own wrapper. Unlike a word of prose, its name has an underscore, a dot or a dash."""
     starts_ranks = any(text in ("torchrun", *_TORCH_MODULES) for text in texts)
     return "--" in texts or (starts_ranks and bool(re.fullmatch(r"\w+[_.-][\w.-]*\w", program)))
 
 
 def script_in(program: str, arguments: list[Argument]) -> Argument | None:
-    """What another shell is given to read, as in `bash -o pipefail -ec STRING`."""
+    """Return the script that is passed to another shell, as in `bash -o pipefail -ec STRING`."""
     texts = [argument.text for argument in arguments]
     if program == "eval" and texts[1:]:
         return Argument(" ".join(texts[1:]), arguments[1].quote)
@@ -77,7 +77,7 @@ def script_in(program: str, arguments: list[Argument]) -> Argument | None:
 
 
 def _valued(arguments: list[Argument], *names: str) -> Iterator[Argument]:
-    """The values of these options, wherever they stand."""
+    """Yield the values of these options, wherever they appear."""
     for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
         name, equals, value = argument.text.partition("=")
         if name in names and (given := Argument(value, argument.quote) if equals else following):
@@ -113,7 +113,7 @@ def _wrapped(rest: list[Argument], job: Job) -> list[Argument]:
 
 
 def _torchrun(arguments: list[Argument], job: Job) -> None:
-    """Each option overrides the PET_ variable of its name."""
+    """Read torchrun's options. Each overrides the PET_ variable of the same name."""
     for flag, value in options(arguments, lambda name: bool(_TORCH_SWITCH.fullmatch(name))):
         set_variable(job, "PET_" + flag.lstrip("-").replace("-", "_").upper(), value.text, value.quote, flag)
 

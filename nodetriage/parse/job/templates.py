@@ -16,7 +16,7 @@ _WRITES_LINES = lazy(r"nindent|toYaml")
 
 
 def blanked(lines: list[str]) -> list[str]:
-    """A value that is left to the template becomes unknown, and a line that only steers it becomes empty."""
+    """Replace template values with UNKNOWN, and empty the lines that hold only control statements."""
     text = _ACTION.sub(_blank, "\n".join(lines))
     pairs = zip(text.split("\n"), lines, strict=True)
     return [new if new == old else _without_steering(new, old) for new, old in pairs]
@@ -34,7 +34,7 @@ def _blank(action: re.Match[str]) -> str:
 
 
 def optional(jobs: list[Job]) -> list[Job]:
-    """Any line may stand under a condition, so a value is checked only for its form."""
+    """Make every value uncertain. Any template line may be conditional, so only a value's form is checked."""
     for job in jobs:
         job.variables = {
             name: structs.replace(each, value=None, candidates=each.options, is_one_of_them=False)

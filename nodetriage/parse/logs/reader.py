@@ -1,4 +1,4 @@
-"""The one reader of log text: from lines to records, each with what the catalogue says of it."""
+"""The single reader of log text. It turns lines into records, each with its meaning from the catalogue."""
 
 import re
 from collections.abc import Iterator
@@ -13,11 +13,13 @@ from nodetriage.knowledge.catalogue import Meaning, identify, search_for
 from nodetriage.parse.logs.messages import Message, messages
 
 LIVE_LOG, EARLIER_BOOT = "kernel log", "kernel log of the boot before"
+FABRIC_MANAGER_LOG = "/var/log/fabricmanager.log"
 FOLLOWING_LINES = 8  # the most that a signature may see below its own line
 KERNEL_LINE = lazy(
     r"^\s*(?:<\d+>)?\[\s*\d{1,9}\.\d{6}\](?:\[ *[TC]\d+\])? (?:[\w.-]+ kernel: )?|\bkernel: (?:\[\s*\d+\.\d{6}\] )?"
     r"|^\s*kern\s*:\w+\s*:(?: \[[^\]]{6,40}\])? ?|^\s*(?:<\d+>)?\[(?:\w{3} )?\w{3} [ \d]\d [\d:]{8} \d{4}\] "
-    r"|^\s*\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-][\d:]{4,5} "
+    r"|^\s*\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-][\d:]{4,5} ",
+    signs=("]", ":"),
 )
 _SYSLOG_TAG = lazy(
     r"(?:\d\d:\d\d:\d\d\S*|\.\d{6}\]) (?:[\w.-]+ )?"
@@ -37,7 +39,7 @@ _QUOTE_LENGTH, _QUOTE_LEAD = 400, 120
 
 
 class Record(Struct, eq=False):
-    """One message of a log, which the catalogue knows something about."""
+    """One log message that matches something in the catalogue."""
 
     index: int
     message: Message
@@ -50,9 +52,10 @@ class LogReader:
         self._lines = document.lines
 
     def records(self) -> Iterator[Record]:
-        """Only lines that hold one of the catalogue's words are looked at."""
-        all_in = search_for(self._lines).all_in
-        for index, line in enumerate(self._lines):
+        """Yield the records. Only lines that hold one of the catalogue's words are examined."""
+        search = search_for(self._lines)
+        all_in = search.all_in
+        for index, line in enumerate(self._lines if search.words else ()):
             if not (words := all_in(line)):
                 continue
             for message in _pieces(line, words):
@@ -66,27 +69,27 @@ class LogReader:
         return [without_prefix(line[:_LONG_LINE]).removeprefix(_NVRM).strip() for line in below]
 
     def quote(self, index: int, position: int) -> Quote:
-        """Of a long line, the part that matched."""
+        """Quote a line or, if it is long, the part that matched."""
         if position < _QUOTE_LENGTH - _QUOTE_LEAD:
             return self._document.quote(index)
         text = self._lines[index][position - _QUOTE_LEAD :][:_QUOTE_LENGTH].strip()
         return structs.replace(self._document.quote(index), text=text)
 
     def time(self, index: int, is_the_machines: bool = False) -> tuple[WallTime | None, float | None]:
-        """Its date and its seconds since boot. A later line of a driver's message has those of the first."""
+        """Return a line's date and uptime. The later lines of a driver's message take those of the first."""
         own = index
         for above in range(index, max(index - FOLLOWING_LINES, -1), -1):
             if not self._lines[above].lstrip().startswith(_NVRM):
                 own = above if _NVRM in self._lines[above] else index
                 break
-        # The kernel's own time goes before the one at which Jenkins or a log shipper saw the line.
+        # Prefer the kernel's own time to the time at which Jenkins or a log shipper saw the line.
         line = self._lines[own] if STAMPED.match(self._lines[own]) else self._original(own)
         line = line if KERNEL_LINE.search(line, 0, 120) else self._original(own)
         line = self._lines[own] if is_the_machines and wall_time(self._lines[own]) else line
         return wall_time(line) or (None if KERNEL_LINE.search(line, 0, 120) else job_time(line)), uptime(line)
 
     def process(self, record: Record) -> tuple[str, str]:
-        """A host and a process id or rank, as far as the line or its launcher's prefix tells."""
+        """Return the host and the pid or rank, as far as the line or its launcher's prefix gives them."""
         rank = None if record.message.pid else _RANK.search(self._original(record.index), 0, 120)
         return record.message.host, record.message.pid or (rank[rank.lastindex or 0] if rank else "")
 
@@ -96,7 +99,7 @@ class LogReader:
         return found["tag"] if found else None
 
     def is_of_the_system(self, index: int) -> bool:
-        """The kernel's line, or a daemon's in the log of a whole machine."""
+        """Whether the line is from the kernel, or from a daemon in a whole machine's log."""
         if self._document.source in (LIVE_LOG, EARLIER_BOOT) or KERNEL_LINE.search(self._lines[index], 0, 160):
             return True
         is_tagged = self.tag(index) or (self._lines[index].startswith(" " * 16) and self.tag(self._head(index)))
@@ -104,7 +107,7 @@ class LogReader:
         return host in self._with_a_bare_dmesg or (bool(is_tagged) and host in self._with_kernel_lines)
 
     def continues(self, index: int) -> bool:
-        """Whether it only goes on with the message above: a frame of a traceback, or a driver's wrapped sentence."""
+        """Whether the line continues the message above, like a traceback frame or a driver's wrapped sentence."""
         line, above = self._lines[index], self._lines[index - 1] if index else ""
         if _NVRM in line and _NVRM in above and "NVRM: loading" not in above:
             (wall, seconds), (wall_above, seconds_above) = self.time(index), self.time(index - 1)
@@ -121,13 +124,13 @@ class LogReader:
         return start > 0 and self._lines[start - 1].startswith("Exception ignored")
 
     def ends_at(self, index: int) -> bool:
-        """Nothing but a machine's own log follows in a short paste. The end of a large one may have been left out."""
+        """Whether a short paste ends here, apart from system log lines. A large one may have lost its end."""
         last = self._document.line_number(len(self._lines) - 1)
         below = (at for at in range(index + 1, len(self._lines)) if self._lines[at])
         return self._document.pasted and last <= _SHORT_LOG and all(map(self.is_of_the_system, below))
 
     def _head(self, index: int) -> int:
-        """The line that an indented one stands under."""
+        """Return the index of the unindented line above an indented one."""
         above = range(index, max(index - _MESSAGE_LINES, -1), -1)
         return next((at for at in above if not self._lines[at].startswith("  ")), index)
 
@@ -144,13 +147,13 @@ class LogReader:
 
     @cached_property
     def _with_a_bare_dmesg(self) -> set[str | None]:
-        """As `dmesg -t` prints a boot."""
+        """The hosts whose text is a boot log without times, as `dmesg -t` prints it."""
         begun = {host: own for host, own in self._by_host.items() if any(map(_BARE_BOOT.match, own[:10]))}
         return {host for host, own in begun.items() if any(map(BOOT_GOES_ON.match, own[:400]))}
 
     @cached_property
     def _by_host(self) -> dict[str | None, list[str]]:
-        """One host's kernel log says nothing about the lines of another."""
+        """The lines of each host, since one host's kernel log says nothing about another's lines."""
         lines: dict[str | None, list[str]] = {}
         for host, line in zip(self._document.hosts, self._lines, strict=False):
             lines.setdefault(host, []).append(line)
@@ -158,13 +161,13 @@ class LogReader:
 
 
 def without_prefix(line: str) -> str:
-    """A line of the kernel's or the journal's without its time, host and tag."""
+    """Strip the time, host and tag from a kernel or journal line."""
     found: re.Match[str] | None = KERNEL_LINE.search(line, 0, 160) or _SYSLOG_TAG.search(line, 0, 160)
     return line[found.end() if found else 0 :].strip()
 
 
 def _pieces(line: str, words: set[str]) -> Iterator[Message]:
-    """Each rank's message in a line. Of a very long one, the stretches around the catalogue's words."""
+    """Yield each rank's message in a line. For a very long one, yield only the parts around the catalogue's words."""
     for message in messages(line):
         if len(message.text) <= _LONG_LINE:
             yield message

@@ -41,7 +41,7 @@ def _parse(document: Document, node: Node) -> bool:
         else:
             _read_bond_field(bond, name, value, quote)
     bonds = [bond for bond in bonds if bond.up is not None or any(m.up is not None for m in bond.members)]
-    # Content cannot name a bond, so a file that kept its name from /proc may.
+    # The content does not name its bond, so use the file's name if it kept the one from /proc.
     file_name = re.search(r"(?<![a-z])(?<!mlx5_)bond\d+", PurePosixPath(document.source).name)
     if len(bonds) == 1 and bonds[0].name is None and file_name:
         bonds[0].name = file_name[0]

@@ -1,4 +1,4 @@
-"""What every tool says of an RDMA port, in its own spelling. Where readings disagree, the worse one counts."""
+"""Normalises what each tool says about an RDMA port. If readings disagree, the worse one counts."""
 
 import re
 
@@ -16,7 +16,7 @@ _VIRTUAL_MODELS = {f"MT{number}" for number in (4114, 4116, 4118, 4120, 4122, 41
 
 
 def note_state(port: RdmaPort, text: str | None, quote: Quote, shown: Quote | None = None) -> None:
-    """`quote` names the port, and `shown` is the line with its state, if that is another."""
+    """Record a port's state. `quote` names the port, and `shown` is the state's line if that is a different one."""
     if not (found := _STATE.match(text or "")):
         return
     state = found[1].upper()
@@ -54,7 +54,7 @@ def note_firmware(port: RdmaPort, text: str | None, quote: Quote) -> None:
 
 def note_system_guid(port: RdmaPort, text: str | None) -> None:
     digits = (text or "").lower().removeprefix("0x").replace(":", "")
-    # One that was masked would make all ports one card.
+    # A masked GUID would make all ports look like one card.
     if re.fullmatch(r"[0-9a-f]{16}", digits) and len(set(digits[-6:])) > 1:
         fill(port, system_guid=digits)
 

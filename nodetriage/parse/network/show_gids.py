@@ -25,7 +25,7 @@ def _parse(document: Document, node: Node) -> bool:
             is_roce = row["version"] == "v2" or (row["netdev"] and not row["netdev"].startswith("ib"))
             fill(port, netdev=row["netdev"], link_layer="Ethernet" if is_roce else None)
         elif total := _TOTAL.match(line):
-            # Fewer rows than the total have been through grep.
+            # A table with fewer rows than its total has been filtered by grep.
             for port in table if len(table) == int(total[1]) else ():
                 port.gids_listed = True
             if not int(total[1]):

@@ -1,4 +1,4 @@
-"""Recorded sysfs attributes: `device/name = value`, one a line."""
+"""Recorded sysfs attributes: one `device/name = value` per line."""
 
 import re
 

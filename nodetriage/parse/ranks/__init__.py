@@ -1,1 +1,1 @@
-"""What fills the table of a job's ranks."""
+"""The parsers that fill the table of a job's ranks."""

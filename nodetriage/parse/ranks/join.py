@@ -1,4 +1,4 @@
-"""Makes one table of what the parsers found on each node, since a job's ranks belong to no single machine."""
+"""Merges the ranks found on each node into one table, since a job's ranks belong to no single machine."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +9,6 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import one_line
 from nodetriage.facts.document import Document
 from nodetriage.facts.node import Node
-from nodetriage.parse.ranks.plog_join import join_plogs
-from nodetriage.parse.ranks.py_spy import place_stacks
-from nodetriage.parse.ranks.ras_join import join_ras
 
 _OF_RANKS = ("NCCL INFO", "NCCL WARN", "[rank", "Watchdog caught", "ast enqueued", "(local_rank: ")
 _OF_A_JOB = (*_OF_RANKS, "srun: error", "process rank", "Traceback (most")
@@ -19,7 +16,7 @@ _LINES_OF_A_LARGE_JOB = 10_000
 
 
 def without_repeats(files: Sequence[Document]) -> tuple[list[Document], list[Document]]:
-    """What the parsers need to read, and the files that only repeat what other ranks printed."""
+    """Return the documents that the parsers must read, and the files that only repeat what other ranks printed."""
     logs = [file for file in files if any(mark in file.observation.text for mark in _OF_RANKS)]
     if sum(len(file.lines) for file in logs) < _LINES_OF_A_LARGE_JOB:
         return list(files), []
@@ -31,7 +28,7 @@ def without_repeats(files: Sequence[Document]) -> tuple[list[Document], list[Doc
 
 
 def join_ranks(nodes: Sequence[Node], files: Sequence[Document]) -> None:
-    """Afterwards every node holds the same table."""
+    """Build the job's table of ranks, and give the same table to every node."""
     table = nodes[0].runs.ranks
     for node in nodes[1:]:
         _merged(table, node.runs.ranks)
@@ -39,9 +36,18 @@ def join_ranks(nodes: Sequence[Node], files: Sequence[Document]) -> None:
     if any(mark in file.observation.text for file in files for mark in _OF_RANKS):
         _read_logs(nodes[0], files)
         _count_nodes(nodes)
-    join_ras(table)
-    join_plogs(table)
-    place_stacks(nodes[0])
+    if table.ras.readings:
+        from nodetriage.parse.ranks.ras_join import join_ras
+
+        join_ras(table)
+    if table.plogs:
+        from nodetriage.parse.ranks.plog_join import join_plogs
+
+        join_plogs(table)
+    if table.unplaced_stacks:
+        from nodetriage.parse.ranks.py_spy import place_stacks
+
+        place_stacks(nodes[0])
 
 
 def _read_logs(node: Node, files: Sequence[Document]) -> None:
@@ -58,7 +64,7 @@ def _read_logs(node: Node, files: Sequence[Document]) -> None:
 
 
 def _count_nodes(nodes: Sequence[Node]) -> None:
-    """NCCL's log may have been read as a sample, which shows only some of the hosts."""
+    """Correct the node count of NCCL's log, which may have been read as a sample that shows only some hosts."""
     table = nodes[0].runs.ranks
     hosts = len({rank.host for rank in table.ranks.values() if rank.host})
     for log in (log for node in nodes for log in node.runs.nccl_logs):
@@ -67,7 +73,7 @@ def _count_nodes(nodes: Sequence[Node]) -> None:
 
 
 def _merged(known: Any, other: Any) -> Any:
-    """What is known stays, and the other fills its gaps."""
+    """Merge two values, keeping `known` and filling its gaps from `other`."""
     if isinstance(known, dict):
         for key, value in other.items():
             known[key] = _merged(known[key], value) if key in known else value

@@ -1,4 +1,4 @@
-"""Our own listing of a running job's ranks: lines of a kind and its fields, of which only the last may hold spaces."""
+"""Our own listing of a running job's ranks. Each line is a kind and its fields; only the last may hold spaces."""
 
 from nodetriage.base.errors import MalformedError
 from nodetriage.base.patterns import lazy
@@ -6,7 +6,7 @@ from nodetriage.base.text import one_line
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.live_ranks import Frame, Limits, Listed, Sampled, Watch
 from nodetriage.facts.node import Node, fill
-from nodetriage.facts.ranks import RankTable
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.parser import Parser
 
 SOURCE = "ranks"

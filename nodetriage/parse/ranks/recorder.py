@@ -8,7 +8,8 @@ from nodetriage.base.errors import MalformedError
 from nodetriage.base.language import tr, translatable
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.node import Node
-from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position, RankTable
+from nodetriage.facts.ranks import DEFAULT_GROUP, Collective, Position
+from nodetriage.facts.sections import RankTable
 from nodetriage.parse.parser import Parser
 from nodetriage.parse.ranks.file_names import rank_in
 from nodetriage.parse.ranks.listing import DUMP
@@ -53,7 +54,7 @@ def parse(document: Document, node: Node) -> bool:
 
 
 def _read(document: Document) -> tuple[Summary, list[Quote]]:
-    """With a quote for the whole, for each group and for each call."""
+    """Return the summary, with a quote for the whole dump, for each group and for each call."""
     text = "\n".join(document.lines)
     if '"flight_recorder"' in text:
         try:
@@ -70,7 +71,7 @@ def _read(document: Document) -> tuple[Summary, list[Quote]]:
 
 
 def _enter_group(table: RankTable, name: str, members: list[int]) -> str:
-    """The groups that one split makes all have the same name."""
+    """Add a group under a unique name. All groups made by one split have the same name."""
     if members and table.groups.setdefault(name, members) != members:
         if name == DEFAULT_GROUP:
             raise MalformedError(tr("it is from a job of another size than the other files"))

@@ -14,7 +14,7 @@ MAX_RANKS = 2**20
 class Group(Struct, omit_defaults=True):
     group: str
     description: str = ""
-    members: str = ""  # as spans_of writes them
+    members: str = ""  # in the format of `spans_of`
     enqueued: int | None = None
     completed: int | None = None
     backend: str = ""
@@ -41,10 +41,10 @@ class Summary(Struct):
     entries: int = 0
     nccl_version: str = ""
     last_call_at: float | None = None
-    idle_seconds: float | None = None  # from its oldest pending call, or else its last, to the time of its file
+    idle_seconds: float | None = None  # from the oldest pending call, or else the last call, to the file's time
 
     def as_json(self) -> str:
-        """A line for the whole, then one for each group and each call, so that each can be quoted."""
+        """Write one line for the summary, then one per group and per call, so that each can be quoted."""
         head = {name: value for name, value in msgspec.structs.asdict(self).items() if not isinstance(value, list)}
         groups, calls = (",".join(f"\n{_line(row)}" for row in rows) for rows in (self.groups, self.calls))
         return f'{_line(head)[:-1]}, "groups": [{groups}], "calls": [{calls}]}}\n'
@@ -55,7 +55,7 @@ def _line(value: object) -> str:
 
 
 def spans_of(ranks: list[int]) -> str:
-    """`0-1016/8,1023`. Every dump lists all ranks, which would otherwise grow with the square of their number."""
+    """Compress ranks, as in `0-1016/8,1023`. Every dump lists all ranks, so full lists would grow quadratically."""
     spans, at = [], 0
     while at < len(ranks):
         end, step = at, ranks[at + 1] - ranks[at] if at + 1 < len(ranks) else 0

@@ -1,4 +1,4 @@
-"""The tables of ib_write_bw, ib_send_lat and their kin."""
+"""The tables of perftest's programs, such as ib_write_bw and ib_send_lat."""
 
 from nodetriage.base.language import translatable
 from nodetriage.base.patterns import lazy

@@ -1,4 +1,4 @@
-"""What perftest writes with --out_json. Until 2024 that was no JSON: most words had no quotes."""
+"""What perftest writes with --out_json. Until 2024 that was not valid JSON: most words had no quotes."""
 
 import re
 
@@ -20,7 +20,7 @@ Fields = dict[str, tuple[str, Quote]]
 
 
 def _gigabits(average: float, messages: float, size: int) -> float:
-    """The file names no unit. The rate, in millions of messages a second, tells which one fits."""
+    """Convert to Gb/s. The file names no unit, so choose the one that fits the message rate, in millions per second."""
     implied = messages * size * 8 / 1000
     return min((average * factor for factor in GIGABITS.values()), key=lambda each: abs(each - implied))
 

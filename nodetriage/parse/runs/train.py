@@ -28,7 +28,7 @@ def read_ranks(document: Document, ranks: dict[int, TrainRank]) -> None:
     for found, quote in document.matches(_SAID):
         try:
             said = msgspec.json.decode(found[1], type=_Said)
-        except msgspec.DecodeError:  # torn by another rank's output
+        except msgspec.DecodeError:  # another rank's output cut into the line
             continue
         rank = ranks.setdefault(said.rank, TrainRank(said.rank, one_line(said.host), quote))
         rank.quote, rank.reached, rank.step, rank.compute = quote, one_line(said.reached), said.step, said.compute

@@ -1,4 +1,4 @@
-"""Sorts the inputs into machines: by host name, or because two outputs cannot be of the same one."""
+"""Sorts the inputs into machines, by host name or because two outputs cannot be from the same machine."""
 
 import re
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ def without_a_node(capture: Capture) -> Capture:
 def sort_into(
     cut: list[Passage], machines: list[Machine], capture: Capture, parsers: Sequence[Parser]
 ) -> list[Passage]:
-    """Adds to `machines`. Returns the passages that are about no machine, such as a job's settings and its log."""
+    """Add passages to `machines`, and return those that are about no machine, such as a job's settings and its log."""
     hosts = {host.lower() for host in (*(each.host for each in cut), *(each.host for each in machines)) if host}
     if len(hosts) == 1 and len(machines) < 2 and all(passage.host for passage in cut):
         return cut
@@ -60,10 +60,10 @@ def sort_into(
             machines.append(machine := Machine(passage.host, without_a_node(capture)))
             _add(machine, passage, *marks)
     _join_namesakes(machines, guessed)
-    # What tells machines apart goes first, so that the rest has all of them to choose from.
+    # Place passages with identifiers first, so that the others have all the machines to choose from.
     for passage, marks in sorted(unnamed, key=lambda pair: not any(pair[1])):
         fitting = [each for each in machines if _may_be(each, *marks)]
-        # Among several hosts, output with no name is none of theirs unless something shows that it is.
+        # With several hosts, output with no name is assigned to one only if there is evidence for it.
         if sum(bool(each.host) for each in machines) > 1:
             fitting = [each for each in fitting if not each.host or _kinship(each, passage, marks[0])[0]]
         machine = max(reversed(fitting), key=lambda each: _kinship(each, passage, marks[0]), default=None)
@@ -74,9 +74,9 @@ def sort_into(
 
 
 def _name_by_folder(cut: list[Passage], whole: list[Passage]) -> set[str]:
-    """In node1/dmesg and node2/dmesg, each folder is a host: the one that its files name, or else its own name.
+    """Treat each folder as a host, as in node1/dmesg and node2/dmesg, named by its files or else after the folder.
 
-    Returns the names that are only a folder's.
+    Return the names that come only from a folder.
     """
     holders: dict[tuple[tuple[str, ...], tuple[str, ...]], set[tuple[str, ...]]] = {}
     for parts in {tuple(passage.document.source.split("/")) for passage in whole}:
@@ -104,7 +104,7 @@ def _add(machine: Machine, passage: Passage, identity: Marks, settings: Marks) -
 
 
 def _join_namesakes(machines: list[Machine], guessed: set[str]) -> None:
-    """A container, and each task of a launcher, is its host under another name."""
+    """Merge a container, or a launcher's task, into the host that it runs on."""
     for machine in list(machines):
         stands_in = re.fullmatch(r"[0-9a-f]{12}|task \d+", machine.host or "")
         others = [
@@ -124,7 +124,7 @@ def _join_namesakes(machines: list[Machine], guessed: set[str]) -> None:
 
 
 def _may_be(machine: Machine, identity: Marks, settings: Marks) -> bool:
-    """One machine's settings can change between two outputs, but only its identity shows that they did."""
+    """Whether output may be from this machine. Different settings rule that out, unless an identifier matches."""
     if share(machine.identity, identity):
         return True
     return not (differ(machine.identity, identity) or differ(machine.settings, settings))
@@ -135,7 +135,7 @@ def _words(path: str) -> set[str]:
 
 
 def _kinship(machine: Machine, passage: Passage, identity: Marks) -> tuple[bool, int]:
-    """Whether something shows that it is this machine's, and how alike the paths are, as a/ibstat and a/dmesg."""
+    """Return whether evidence ties the passage to this machine, and how alike the paths are, as a/ibstat, a/dmesg."""
     words = _words(passage.document.source)
     alike = max((len(words & _words(each.document.source)) for each in machine.passages), default=0)
     return share(machine.identity, identity) or machine.host in words, alike

@@ -1,11 +1,11 @@
-"""Reads JSON as people copy it from a manual, and notes each thing that strict JSON refuses, with its line.
+"""Reads JSON as people copy it from a manual, and records each flaw that strict JSON forbids, with its line.
 
-The JSON5 libraries accept these files too, but tell neither what they forgave nor where.
+The JSON5 libraries accept these files too, but do not report what they forgave or where.
 """
 
 import json
 
-from nodetriage.base.language import tr
+from nodetriage.base.language import tr, translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.cluster_config import Flaw, Json
 from nodetriage.facts.document import Document, Quote
@@ -31,7 +31,7 @@ class LooseReader:
 
     def __init__(self, document: Document, start: int) -> None:
         self.flaws: list[Flaw] = []
-        self.index = start  # of the line of the token that is next
+        self.index = start  # the line of the next token
         self._document = document
         self._text = "\n".join(document.lines[start:])
         self._tokens = _TOKEN.finditer(self._text)
@@ -49,16 +49,16 @@ class LooseReader:
             self.index += self._text.count("\n", self._position, token.start())
             self._position, self._kind, self._token = token.start(), token.lastgroup, token[0]
             if self._kind == "comment":
-                self.flaws.append(Flaw(tr("comments"), self._quote))
+                self.flaws.append(Flaw(translatable("comments"), self._quote))
                 continue
             if self._kind is None and (plain := self._token.translate(_FULL_WIDTH)) != self._token:
-                self.flaws.append(Flaw(tr("full-width punctuation marks"), self._quote))
+                self.flaws.append(Flaw(translatable("full-width punctuation marks"), self._quote))
                 self._token = plain
             return
         self._kind, self._token = None, ""
 
     def value(self, depth: int = 0) -> Json:
-        """The outermost value's last token is not passed, since other output may follow it."""
+        """Read one value. Stop on the outermost value's last token, since other output may follow it."""
         if depth > MAX_DEPTH:
             raise BrokenJsonError(
                 tr("it is nested deeper than the limit of {max_depth} levels", max_depth=MAX_DEPTH), self._quote
@@ -70,7 +70,7 @@ class LooseReader:
             while self._has_item("}", is_first=not fields):
                 key, quote = self._key()
                 if key in fields:
-                    self.flaws.append(Flaw(tr("repeated keys"), quote))
+                    self.flaws.append(Flaw(translatable("repeated keys"), quote))
                 fields[key] = self.value(depth + 1)
         elif self._token == "[":
             items: list[Json] = []
@@ -84,24 +84,24 @@ class LooseReader:
         return found
 
     def _has_item(self, closer: str, is_first: bool) -> bool:
-        """Passes the opening bracket, or the comma."""
+        """Skip the opening bracket or the comma, and return whether an item follows."""
         separator = self._quote
         separated = is_first or self._token == ","
         if separated:
             self._advance()
         if self._token == closer:
-            self.flaws += [Flaw(tr("trailing commas"), separator)] * (separated and not is_first)
+            self.flaws += [Flaw(translatable("trailing commas"), separator)] * (separated and not is_first)
             return False
         if self._token in ("", "}", "]"):
             raise self._unexpected(f"`{closer}`")
-        self.flaws += [Flaw(tr("items without a comma before them"), self._quote)] * (not separated)
+        self.flaws += [Flaw(translatable("items without a comma before them"), self._quote)] * (not separated)
         return True
 
     def _key(self) -> tuple[str, Quote]:
         quote = self._quote
         if self._kind is None:
             raise self._unexpected(tr("a key"))
-        self.flaws += [Flaw(tr("keys without quotes"), quote)] * (self._kind == "word")
+        self.flaws += [Flaw(translatable("keys without quotes"), quote)] * (self._kind == "word")
         key = self._token if self._kind == "word" else str(self._scalar())
         self._advance()
         if self._token != ":":
@@ -112,7 +112,7 @@ class LooseReader:
     def _scalar(self) -> str | int | float | bool | None:
         token = self._token
         if self._kind == "quoted":
-            self.flaws.append(Flaw(tr("single or curly quotes"), self._quote))
+            self.flaws.append(Flaw(translatable("single or curly quotes"), self._quote))
             return token[1:-1]
         if self._kind == "string" or _NUMBER.fullmatch(token):
             try:
@@ -125,7 +125,7 @@ class LooseReader:
         if self._kind != "word":
             raise self._unexpected(tr("a value"))
         if token not in ("true", "false", "null"):
-            self.flaws.append(Flaw(tr("bare words"), self._quote))
+            self.flaws.append(Flaw(translatable("bare words"), self._quote))
         return _LITERALS.get(token.lower(), token)
 
     def _unexpected(self, wanted: str) -> BrokenJsonError:

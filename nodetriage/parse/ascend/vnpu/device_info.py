@@ -34,7 +34,7 @@ def _parse(document: Document, node: Node) -> bool:
 
 
 def _from_text(document: Document) -> list[DeviceInfo]:
-    """`kubectl describe`, or the value by itself."""
+    """Read the value from `kubectl describe`, or by itself."""
     text, found = "\n".join(document.lines), []
     starts = [start.start() for start in _START.finditer(text)]
     for before, start, end in zip([0, *starts], starts, [*starts[1:], len(text)], strict=False):

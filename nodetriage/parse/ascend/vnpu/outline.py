@@ -56,13 +56,13 @@ def outline(document: Document) -> Entry:
         found, indent = _ENTRY.fullmatch(text), len(line) - len(text)
         key, value = (found[1], (found[2] or "").strip("\"',")) if found else ("", text)
         entry = Entry(key, value, document.quote(index))
-        if ELISION.fullmatch(text):  # wherever it stands, it belongs to the list that it cuts
+        if ELISION.fullmatch(text):  # however it is indented, it belongs to the list that it shortens
             parent = open_[-1][1] if not open_[-1][1].value else open_[-2][1]
             parent.below.append(entry)
             continue
         while open_[-1][0] >= indent:
             open_.pop()
         open_[-1][1].below.append(entry)
-        if found or len(open_) > 1:  # a prompt or a line of prose owns nothing
+        if found or len(open_) > 1:  # a prompt or a line of prose has no children
             open_.append((indent, entry))
     return root

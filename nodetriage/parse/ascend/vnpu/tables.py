@@ -21,7 +21,7 @@ _DAEMON_SET = lazy(rf"{_NAME}(?P<all>\d{{1,6}})\s+\d+\s+(?P<ready>\d{{1,6}})\s+\
 
 
 def _parse(document: Document, node: Node) -> bool:
-    # `get -w` and a repeated command show an object again, and its last row holds.
+    # `get -w` and a repeated command show an object again, and its last row counts.
     found: dict[tuple[str, str], Workload] = {}
     for kind, pattern in (("Pod", _POD), ("Deployment", _DEPLOYMENT), ("DaemonSet", _DAEMON_SET)):
         for row, quote in document.matches(pattern):
@@ -43,7 +43,7 @@ def _workload(kind: str, row: re.Match[str], quote: Quote) -> Workload:
     elif kind == "Deployment":
         workload.ready = ready > 0
     else:
-        # A variant for chips that the cluster lacks has no pods, and that is no fault.
+        # A variant for chips that the cluster lacks has no pods, which is not a fault.
         workload.ready = ready >= wanted if wanted else None
         pairs = (pair.partition("=") for pair in row["selector"].split(","))
         workload.selector = {name: Value(value, quote) for name, equals, value in pairs if equals}
