@@ -7,10 +7,8 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import VENDORS, accelerators
-from nodetriage.fixes.engine.ladder import failed_attempts
-from nodetriage.fixes.engine.plan import Condition, Fix, Plan
+from nodetriage.fixes.engine.plan import SCHEDULER_SOURCES, Condition, Fix, Plan
 from nodetriage.fixes.parts import parts_of
-from nodetriage.fixes.scheduling import SOURCES
 from nodetriage.knowledge.dangers import with_dangers
 from nodetriage.parse.evidence import quoted
 
@@ -25,7 +23,7 @@ _TO_THE_VENDOR = translatable(
 _RESUME = translatable("When the fault is gone, return the node to service with `nodetriage fix --only resume`.")
 _REBOOT = translatable("Reboot it with `systemctl reboot`.")
 _POWER_CYCLE = translatable(
-    "Shut it down, and power-cycle it from the BMC: a warm reboot may hang, or not bring a device back."
+    "Shut it down, and power-cycle it from the BMC: a warm reboot may hang, or may not bring a device back."
 )
 
 
@@ -41,17 +39,21 @@ def ticket(node: Node, findings: Sequence[Finding], request: str) -> str:
 
 def _restarted(node: Node, findings: Sequence[Finding]) -> tuple[Condition, ...]:
     """Check that the node has rebooted, once the operator says so. Skip this in a rehearsal, which cannot reboot."""
-    same_boot = [each for finding in findings for each in failed_attempts(finding, node) if each.this_boot]
-    if not same_boot or node.capture.origin.label != "live":
+    if node.capture.origin.label != "live":
         return ()
-    remedy = tr("It has been up since the fix {fix} of {at}.", fix=same_boot[-1].fix, at=same_boot[-1].at)
+    from nodetriage.fixes.engine.ladder import failed_attempts
+
+    same_boot = [each for finding in findings for each in failed_attempts(finding, node) if each.this_boot]
+    if not same_boot:
+        return ()
+    remedy = tr("The node has not restarted since the fix {fix} of {at}.", fix=same_boot[-1].fix, at=same_boot[-1].at)
     return (Condition(tr("The node has restarted"), False, remedy),)
 
 
 def _restart(guide: str, node: Node, findings: Sequence[Finding]) -> Plan:
     cold = guide == "power-cycle" or any(finding.owner == "node-hardware" for finding in findings)
     return Plan(
-        why=tr("No command can mend this while the node is up."),
+        why=tr("No command can fix this while the node is up."),
         by_hand=(
             tr(_DRAIN),
             tr(_SAVE),
@@ -89,7 +91,7 @@ def _reseat(node: Node, findings: Sequence[Finding]) -> Plan:
 def _rma(node: Node, findings: Sequence[Finding]) -> Plan:
     makers = [each.vendor for each in accelerators(node)] or VENDORS
     return Plan(
-        why=tr("A fault that outlasts a power cycle, or returns on the same part, calls for a replacement."),
+        why=tr("If a fault stays after a power cycle, or returns on the same part, the part must be replaced."),
         by_hand=(
             tr(_DRAIN),
             tr("Write the ticket with `nodetriage ticket -o ticket.zip`. It holds the evidence."),
@@ -101,10 +103,20 @@ def _rma(node: Node, findings: Sequence[Finding]) -> Plan:
 
 
 REBOOT = Fix(
-    "reboot", translatable("Reboot or power-cycle the node"), partial(_restart, "reboot"), SOURCES, for_any_fault=True
+    "reboot",
+    translatable("Reboot or power-cycle the node"),
+    partial(_restart, "reboot"),
+    SCHEDULER_SOURCES,
+    for_any_fault=True,
 )
 POWER_CYCLE = Fix(
-    "power-cycle", translatable("Power-cycle the node"), partial(_restart, "power-cycle"), SOURCES, for_any_fault=True
+    "power-cycle",
+    translatable("Power-cycle the node"),
+    partial(_restart, "power-cycle"),
+    SCHEDULER_SOURCES,
+    for_any_fault=True,
 )
-RESEAT = Fix("reseat", translatable("Have the part or its cable reseated"), _reseat, SOURCES, for_any_fault=True)
-RMA = Fix("rma", translatable("Have the part replaced"), _rma, SOURCES, for_any_fault=True)
+RESEAT = Fix(
+    "reseat", translatable("Have the part or its cable reseated"), _reseat, SCHEDULER_SOURCES, for_any_fault=True
+)
+RMA = Fix("rma", translatable("Have the part replaced"), _rma, SCHEDULER_SOURCES, for_any_fault=True)

@@ -14,6 +14,7 @@ from nodetriage.facts.host import Holder
 from nodetriage.facts.node import Node
 
 DRAIN, RESUME = "drain", "resume"
+SCHEDULER_SOURCES = ("schedulers",)  # what a fix reads to know the node's jobs and whether it is drained
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -231,7 +232,9 @@ class Request(Struct, frozen=True):
         def unaimed(*_: object) -> Plan:
             return Plan(
                 why=tr(title),
-                conditions=(Condition(tr("The target is named"), False, tr("Run `{command}`.", command=command)),),
+                conditions=(
+                    Condition(tr("The device to fix is specified"), False, tr("Run `{command}`.", command=command)),
+                ),
             )
 
         return Fix(name, title, unaimed, needs, request=self)

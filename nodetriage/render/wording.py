@@ -18,7 +18,6 @@ from nodetriage.diagnose.probe import ProbeResult
 from nodetriage.diagnose.report import Report
 from nodetriage.engine.plugins import installed
 from nodetriage.facts.node import Node, job_table
-from nodetriage.facts.topology import placement
 from nodetriage.facts.vendors import VENDORS, accelerators
 from nodetriage.parse.evidence import readable
 
@@ -90,6 +89,8 @@ def _hardware(node: Node) -> str:
 
 def topology(report: Report) -> list[str]:
     """A line for each group of accelerators that share a NUMA node, a PCIe switch and their nearest RDMA cards."""
+    from nodetriage.facts.topology import placement
+
     groups: dict[tuple[int | None, str | None, tuple[str, ...]], list[str]] = {}
     devices = accelerators(report.node)
     for device in devices:
@@ -150,7 +151,10 @@ def danger(plan: Plan) -> str | None:
     """Return the warning to show beside a plan's commands, wherever they can be copied."""
     if plan.disruptive and plan.commands:
         return one_line(
-            tr("Pasted, these commands do not check for running jobs. What they stop: {what}", what=plan.interrupts),
+            tr(
+                "If you paste these commands, they do not check for running jobs. What they stop: {what}",
+                what=plan.interrupts,
+            ),
             2000,
         )
     return plan.danger or None

@@ -11,7 +11,7 @@ from nodetriage.diagnose.probe import Probe, Result, Unreadable
 from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.probes.absence import not_here
-from nodetriage.probes.logged import ends, events, gpu_label, grouped, in_words, without_kernel_log
+from nodetriage.probes.logged import ends, gpu_label, grouped, in_words, without_kernel_log
 from nodetriage.probes.reported import known
 
 _DRIVER_SOURCE = "NVIDIA/open-gpu-kernel-modules"
@@ -31,7 +31,7 @@ INIT_FAILED = Code(
 NOUVEAU = Code(
     name="nouveau-holds-gpu",
     summary="Another driver, usually nouveau, holds a GPU",
-    explanation="The NVIDIA driver cannot take a GPU that nouveau has, and nouveau cannot run CUDA.",
+    explanation="The NVIDIA driver cannot use a GPU that nouveau holds, and nouveau cannot run CUDA.",
     advice="Write `blacklist nouveau` into a file in /etc/modprobe.d, rebuild the initramfs and reboot. `lspci -k` "
     "shows who holds each GPU.",
     source=f"{_DRIVER_SOURCE}, nv.c; NVIDIA's driver installation guide",
@@ -132,7 +132,7 @@ def _refused_modules(node: Node) -> Iterator[Finding]:
 
 def _nouveau(node: Node) -> Iterator[Finding]:
     held = [device for device in node.pci.values() if device.is_gpu and device.driver == "nouveau"]
-    refused = [event for event in events(node, "other-driver") if event.current]
+    refused = [event for event in node.events_of("other-driver") if event.current]
     module = node.host.modules.loaded.get("nouveau") if node.host.modules and not node.pci else None
     # A lone display card on nouveau is how many machines without CUDA are meant to run.
     if held and (len(held) > 1 or held[0].device_class != 0x0300 or refused):

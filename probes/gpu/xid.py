@@ -34,7 +34,7 @@ from nodetriage.probes.gpu.xid_weight import (
     weight,
     why_over,
 )
-from nodetriage.probes.logged import ends, events, gpu_label, grouped, in_words, occurrences, without_kernel_log
+from nodetriage.probes.logged import ends, gpu_label, grouped, in_words, occurrences, without_kernel_log
 
 _FOLLOW_ON_SECONDS = 60  # our own margin: one fault's lines come within seconds
 _FORGOTTEN_SECONDS = 30 * 86400  # our own margin: a fault that has not returned for this long was fixed
@@ -54,12 +54,13 @@ _LINK_OWNERS: dict[nvlink5.Suspect, Owner] = {
 }
 _GSP_CODES = (119, 120)
 _GSP_ADVICE = translatable(
-    "GSP is the GPU's system processor. Its firmware ships with the driver, so if this comes again, upgrade the driver."
+    "GSP is the GPU's system processor. Its firmware ships with the driver, so if this happens again, upgrade the "
+    "driver."
 )
 
 
 def check(node: Node) -> Iterator[Result]:
-    found = events(node, "xid", "off-the-bus")
+    found = node.events_of("xid", "off-the-bus")
     found = [*_named_causes(found), *found]
     if node.whole and not (found or node.gpus or node.driver.version):
         yield not_here(node, "NVIDIA GPU", tr("kernel log"))
@@ -134,7 +135,7 @@ def _one_gpu(own: list[Event], others: list[Event], node: Node) -> Iterator[Find
         title = tr("{gpu} had Xid {codes} earlier", gpu=label, codes=series(dict.fromkeys(map(_name, past))))
         finding = HISTORY.finding(label, title, [*ends(past), past[-1].ended_by], detail=over[past[-1]] or "")
         days = {(event.age or 0) // 86400 for event in past if event.current and weight(event) == "critical"}
-        advice = tr("It came on {number} different days of this boot. Have the GPU examined.", number=len(days))
+        advice = tr("It happened on {number} different days of this boot. Have the GPU examined.", number=len(days))
         yield structs.replace(finding, severity="warning", advice=advice) if len(days) > 2 else finding
 
 
@@ -250,7 +251,7 @@ def _application(crashes: list[Event], others: list[Event], label: str, node: No
     title = tr("{who} crashed on {gpu}: Xid {codes}", who=who, gpu=label, codes=codes)
     if fault:
         finding = APPLICATION.finding(
-            label, title, evidence, advice=tr("Mend the GPU's fault first, and see whether the crashes stop.")
+            label, title, evidence, advice=tr("Fix the GPU's fault first, and see whether the crashes stop.")
         )
         return structs.replace(
             finding,

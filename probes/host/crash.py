@@ -11,7 +11,7 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.events import Event
 from nodetriage.facts.node import Node
 from nodetriage.probes.host.parts import identity
-from nodetriage.probes.logged import events, without_kernel_log
+from nodetriage.probes.logged import without_kernel_log
 
 _RECORD_LINES = 60
 _TELLING = ("event severity", "section_type", "section type", "fru_text", "DIMM location", "device_id", "error_type")
@@ -24,8 +24,8 @@ _ERRORS = {
 CRASH = Code(
     name="host-crash-recorded",
     summary="The firmware or the BMC recorded that the node crashed",
-    explanation="The node went down or was reset, and its jobs ended without a word. The kernel's own log seldom "
-    "shows why.",
+    explanation="The node went down or was reset, and its jobs ended with no error message. The kernel's own log "
+    "seldom shows why.",
     advice="Read `ipmitool sel elist` around that time for the part, and `journalctl -k -b -1` for the last lines. "
     "Update the BIOS and the microcode. If the node crashes again, have the part replaced.",
     source="Linux, acpi/apei/bert.c and firmware/efi/cper.c; IPMI 2.0, sensor types 07h, 20h and 23h",
@@ -81,8 +81,8 @@ def _judged(event: Event, node: Node) -> Finding:
 
 
 def check(node: Node) -> Iterator[Result]:
-    judged = [_judged(event, node) for event in events(node, "boot-error-record")]
-    if not judged and (skipped := events(node, "boot-error-skipped")):
+    judged = [_judged(event, node) for event in node.events_of("boot-error-record")]
+    if not judged and (skipped := node.events_of("boot-error-skipped")):
         title = tr("The firmware kept an error record that the kernel did not print")
         yield RECORD.finding("firmware", title, [skipped[-1].quote])
     yield from {finding.key: finding for finding in judged}.values()

@@ -13,12 +13,12 @@ from nodetriage.facts.node import Node
 from nodetriage.facts.topology import ends_below
 from nodetriage.facts.vendors import accelerator
 from nodetriage.probes.growth import growing, unjudged
-from nodetriage.probes.logged import ends, events, gpu_label, grouped, recent, without_kernel_log
+from nodetriage.probes.logged import ends, gpu_label, grouped, recent, without_kernel_log
 
 _OUR_DRIVERS = ("nvidia", "nvswitch", "mlx5_core", "pcieport", "pci")
 _RESEAT = translatable(
-    "Have the card and its riser or cable reseated. If the errors stay, move it to another slot to tell the card "
-    "from the slot."
+    "Have the card and its riser or cable reseated. If the errors stay, move it to another slot to see whether the "
+    "card or the slot is faulty."
 )
 _NOT_FATAL = translatable(
     "A packet was lost or refused. The link went on working, but the transfer that the packet belonged to may have "
@@ -33,7 +33,7 @@ _UNCORRECTED_COUNT = translatable("The PCIe uncorrected error count of {place} {
 UNCORRECTED = Code(
     name="pcie-uncorrected-error",
     summary="A PCIe link had an error that could not be corrected",
-    explanation="After a fatal one the kernel resets the link, and the NVIDIA driver cannot recover from that, so "
+    explanation="After a fatal error the kernel resets the link, and the NVIDIA driver cannot recover from that, so "
     "the GPU is lost.",
     advice=f"Drain the node and power-cycle it. {_RESEAT}",
     source="Linux, PCIe AER documentation",
@@ -70,7 +70,7 @@ def _concerned(address: str | None, found: list[Event], node: Node) -> list[str]
         return None
     victims = [
         event
-        for event in events(node, "aer-victim")
+        for event in node.events_of("aer-victim")
         if event.current and any(abs(event.quote.line - own.quote.line) < 20 for own in found)
     ]
     own = [event for event in (*found, *victims) if event.fields.get("driver") == "nvidia"]
@@ -88,7 +88,7 @@ def _place(address: str | None, below: list[str], node: Node) -> str:
 def _from_the_log(node: Node) -> Iterator[Finding]:
     lately = set(recent(node, "aer"))
     horizon = 3600 * node.profile.threshold("xid_hours")
-    current = [event for event in events(node, "aer") if event.current and (event.age or 0) <= horizon]
+    current = [event for event in node.events_of("aer") if event.current and (event.age or 0) <= horizon]
     for address, own in grouped(current, lambda event: event.device).items():
         if (below := _concerned(address, own, node)) is None:
             continue

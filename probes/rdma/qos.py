@@ -26,7 +26,8 @@ LOSSY = Code(
     summary="RoCE traffic is not covered by PFC",
     explanation="That is right for a fabric that relies on congestion control alone. Where the switches expect PFC, "
     "packets are dropped under load.",
-    advice="Ask which the fabric is built for. `pfc` and `trust` in a profile make a difference a fault.",
+    advice="Ask whether the fabric is built for PFC. If you set `pfc` and `trust` in a profile, any difference from "
+    "them counts as a fault.",
     source="public output of mlnx_qos; RFC 3168 for the traffic class byte",
     severity="info",
     owner="node-software",
@@ -43,9 +44,9 @@ _SETTINGS: dict[str, Callable[[Qos], str | None]] = {
 
 def check(node: Node) -> Iterator[Result]:
     # If an interface is shown before and after a change, the later output counts.
-    found = list({qos.interface or qos.quote: qos for qos in rail_qos(node)}.values())
+    found = list({qos.interface or qos.quote: qos for qos in (rail_qos(node) if node.qos else ())}.values())
     if not found:
-        has_roce = any(port.link_layer == "Ethernet" for port in node.rdma_ports)
+        has_roce = node.whole and any(port.link_layer == "Ethernet" for port in node.rdma_ports)
         yield from without_extra(
             node, "qos", tr("`mlnx_qos` or `dcb pfc show`"), tr("flow control (PFC)") if has_roce else None
         )
