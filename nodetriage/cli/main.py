@@ -6,7 +6,7 @@ import io
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
@@ -24,6 +24,7 @@ from nodetriage.cli.options import live_options, pid_option, seconds
 from nodetriage.cli.speech import choose, with_lang_option
 from nodetriage.collect import launch
 from nodetriage.collect.live import LiveNode
+from nodetriage.engine import plugins
 from nodetriage.tui.settings import DEFAULT_INTERVAL, Settings
 
 EXIT_USAGE = 64
@@ -40,8 +41,8 @@ _COMMANDS = {
     "diff": "diff.diff",
     "fleet": "fleet.fleet",
     "job": "job.job",
-    "open": "interactive.open_",
-    "demo": "interactive.demo",
+    "open": "view.open_",
+    "demo": "view.demo",
     "ascend": "ascend.ascend",
 }
 
@@ -134,8 +135,19 @@ def _run(arguments: list[str], at_end: ExitStack) -> int:
         return EXIT_BUG
 
 
+def _end_quickly(exit_codes: list[int]) -> None:
+    """Skip the freeing of every object, which takes 4% of a short run. A plug-in may rely on it to close a file."""
+    gc.freeze()
+    if exit_codes and not plugins.imported:
+        with suppress(OSError, ValueError):  # the usual exit then reports that the output was not written
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(*exit_codes)
+
+
 def main() -> NoReturn:
-    atexit.register(gc.freeze)  # the garbage collection at exit is a large part of a short run
+    exit_codes: list[int] = []
+    atexit.register(_end_quickly, exit_codes)  # registered first, so it runs last
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -144,4 +156,5 @@ def main() -> NoReturn:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda received, _frame: sys.exit(128 + received))
     launch.allow_fork(True)
-    sys.exit(run())
+    exit_codes.append(run())
+    sys.exit(*exit_codes)

@@ -11,7 +11,6 @@ from nodetriage.base.language import tr
 from nodetriage.base.retold import retold
 from nodetriage.base.text import one_line
 from nodetriage.diagnose.finding import Code, Finding
-from nodetriage.diagnose.silence import silenced
 from nodetriage.facts.node import Node
 
 Outcome = Literal["pass", "fail", "skipped", "unknown"]
@@ -66,10 +65,13 @@ def run_probe(probe: Probe, node: Node, earlier: Sequence[Finding] = ()) -> tupl
     except Exception as error:
         results.append(Unreadable(tr("the probe crashed: {error}", error=repr(error))))
     findings = [structs.replace(result, probe=probe.id) for result in results if isinstance(result, Finding)]
-    findings = [silenced(finding, node, date.today(), probe.compares_nodes) for finding in findings]
-    unread = _reasons(result for result in results if isinstance(result, Unreadable))
-    skipped = _reasons(result for result in results if isinstance(result, Skipped))
-    missed = next((result.missed for result in results if isinstance(result, Skipped) and result.missed), None)
+    if node.profile.silences:
+        from nodetriage.diagnose.silence import silenced
+
+        findings = [silenced(finding, node, date.today(), probe.compares_nodes) for finding in findings]
+    skips = [result for result in results if isinstance(result, Skipped)]
+    unread, skipped = _reasons([result for result in results if isinstance(result, Unreadable)]), _reasons(skips)
+    missed = next((skip.missed for skip in skips if skip.missed), None)
     if any(finding.is_fault for finding in findings):
         return ProbeResult(probe.id, "fail", unread, missed), findings
     if unread:
@@ -77,5 +79,7 @@ def run_probe(probe: Probe, node: Node, earlier: Sequence[Finding] = ()) -> tupl
     return ProbeResult(probe.id, "skipped" if skipped and not findings else "pass", skipped, missed), findings
 
 
-def _reasons(results: Iterable[Skipped | Unreadable]) -> str | None:
+def _reasons(results: Sequence[Skipped | Unreadable]) -> str | None:
+    if not results:
+        return None
     return one_line(tr("; ").join(dict.fromkeys(retold(result.reason) for result in results)), 600) or None

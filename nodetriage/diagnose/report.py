@@ -16,7 +16,6 @@ from nodetriage.diagnose.across_nodes import run_on_each
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import Probe, ProbeResult
 from nodetriage.diagnose.rank import rank
-from nodetriage.diagnose.silence import unused
 from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node
 from nodetriage.facts.vendors import NONE_FOUND, accelerators, on_the_bus
@@ -58,7 +57,11 @@ class Report(Struct, frozen=True):
     @property
     def unused_silences(self) -> list[str]:
         """A sentence for each silence that is meant for these nodes and matches no finding."""
-        return unused(self.findings, self.nodes, date.today()) if not self.node.capture.pending else []
+        if self.node.capture.pending or not self.node.profile.silences:
+            return []
+        from nodetriage.diagnose.silence import unused
+
+        return unused(self.findings, self.nodes, date.today())
 
     @property
     def understood(self) -> bool:

@@ -17,7 +17,7 @@ _PAIR = lazy(r"([GN]PU[^-,]+)-([GN]PU[^-,]+)")
 
 
 def silenced(finding: Finding, node: Node, today: date, compares_nodes: bool = False) -> Finding:
-    if not node.profile.silences or not finding.is_fault:
+    if not finding.is_fault:
         return finding
     # A finding from a comparison of nodes does not belong to the node that the probe ran on.
     hosts = _hosts(finding, None if compares_nodes and node.peers else node)

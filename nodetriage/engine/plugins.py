@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _GROUP = "nodetriage.plugins"
 LOADING = "plugins"  # the source under which the supervisor reports a plug-in that it could not load
 _ONE_AT_A_TIME = threading.Lock()
+imported: list[str] = []  # the installed plug-ins whose import has begun in this process
 
 
 class Registry:
@@ -99,6 +100,7 @@ class Registry:
         from nodetriage.engine.plugin_parts import guarded
 
         allow_fork(False)
+        imported.append(entry.name)
         what = tr("the plug-in {name}", name=entry.name)
         try:
             self.register(

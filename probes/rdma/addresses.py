@@ -12,7 +12,7 @@ from nodetriage.facts.network import Bond, Interface
 from nodetriage.facts.node import Node
 from nodetriage.facts.rails import rails
 from nodetriage.probes.absence import not_here
-from nodetriage.probes.rdma.bonds import bonds_in_use
+from nodetriage.probes.rdma.compare import bonds_in_use
 
 NO_ADDRESS = Code(
     name="bond-no-address",

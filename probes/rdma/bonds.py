@@ -11,6 +11,7 @@ from nodetriage.facts.node import Node
 from nodetriage.facts.rails import SMALLEST_FABRIC, rails
 from nodetriage.probes.absence import not_here
 from nodetriage.probes.rdma import lacp
+from nodetriage.probes.rdma.compare import bonds_in_use
 
 DOWN = Code(
     name="bond-down",
@@ -80,23 +81,12 @@ def check(node: Node) -> Iterator[Result]:
             yield from _against_siblings(bond, bonds, node)
 
 
-def bonds_in_use(node: Node) -> list[Bond]:
-    """Return the bonds, except empty ones: loading the bonding module creates an unused bond0."""
-    return [bond for bond in node.bonds if bond.members or bond.rdma_device or not _known_empty(bond, node)]
-
-
 def _is_side_bond(bond: Bond, node: Node) -> bool:
     """Whether the bond is known not to be a rail: it has no RDMA on a whole node, or is outside a full set of rails."""
     if bond.rdma_device is None:
         return node.whole
     found = rails(node)
     return len(found) >= SMALLEST_FABRIC and all(port.device != bond.rdma_device for port in found)
-
-
-def _known_empty(bond: Bond, node: Node) -> bool:
-    interface = node.interfaces.get(bond.label)
-    unused = interface is not None and interface.enabled is False and not interface.addresses
-    return unused or (bond.members_known and (node.whole or (bond.up is False and not bond.is_lacp)))
 
 
 def _state(bond: Bond, node: Node) -> Iterator[Result]:

@@ -8,6 +8,7 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import natural_order
 from nodetriage.capture.model import Status
 from nodetriage.diagnose.probe import Skipped
+from nodetriage.facts.network import Bond
 from nodetriage.facts.node import Node
 from nodetriage.facts.rails import SMALLEST_FABRIC, names_of, rails, sibling_sets
 
@@ -67,3 +68,14 @@ def without_extra(node: Node, source: str, command: str, part: str | None) -> It
     else:
         reason = summary.reason if summary and summary.status is not Status.OK else None
         yield Skipped(reason or tr("{command} gave no information", command=command), part)
+
+
+def bonds_in_use(node: Node) -> list[Bond]:
+    """Return the bonds, except empty ones: loading the bonding module creates an unused bond0."""
+    return [bond for bond in node.bonds if bond.members or bond.rdma_device or not _known_empty(bond, node)]
+
+
+def _known_empty(bond: Bond, node: Node) -> bool:
+    interface = node.interfaces.get(bond.label)
+    unused = interface is not None and interface.enabled is False and not interface.addresses
+    return unused or (bond.members_known and (node.whole or (bond.up is False and not bond.is_lacp)))
