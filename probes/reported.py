@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from nodetriage.base.language import ENGLISH, current, speaking, tr, translatable
+from nodetriage.base.language import ENGLISH, current, in_sense, speaking, tr
 from nodetriage.base.text import count, one_line, series, shape
 from nodetriage.diagnose.finding import Code, Finding, command_in
 from nodetriage.diagnose.probe import Result, Unreadable
@@ -18,23 +18,7 @@ from nodetriage.knowledge.reports import SHOWN, reports_of
 from nodetriage.knowledge.signature import LEFTOVER, Cause, ErrorCode
 from nodetriage.probes.logged import gpu_label
 
-# The most common group names in the catalogue's patterns. Any other name is shown untranslated.
-_FIELD_NAMES = (
-    translatable("device"),
-    translatable("host"),
-    translatable("peer"),
-    translatable("number"),
-    translatable("path"),
-    translatable("file"),
-    translatable("port"),
-    translatable("status"),
-    translatable("address"),
-    translatable("module"),
-    translatable("program"),
-    translatable("library"),
-    translatable("failed host"),
-    translatable("server"),
-)
+FIELD = "field of a log line"  # the sense in which the name of a pattern's group is translated
 
 
 def as_code(code: ErrorCode) -> Code:
@@ -70,7 +54,7 @@ def _title(code: Code, seen: Sighting) -> str:
 
 def _fact(name: str, found: list[Sighting]) -> str:
     words = name.replace("_", " ")
-    return f"{tr(words) if words in _FIELD_NAMES else words} {series(_values(found, name), 4)}"
+    return f"{tr(in_sense(FIELD, words))} {series(_values(found, name), 4)}"
 
 
 def who(seen: Sighting) -> str:

@@ -5,6 +5,7 @@ It adds each new English text to its part's .po file, drops those that are gone,
 
 import ast
 import io
+import re
 import sys
 from functools import cache
 from typing import NamedTuple
@@ -19,7 +20,13 @@ from nodetriage.cli.main import nodetriage
 from nodetriage.cli.speech import with_lang_option
 from nodetriage.cli.translated_click import paragraphs
 from nodetriage.engine.plugins import installed
+from nodetriage.explain.terms import XID_CLASS
+from nodetriage.fixtures import fixture, fixture_names
 from nodetriage.knowledge import catalogue, resources
+from nodetriage.knowledge.device_plugin import plugin_options
+from nodetriage.knowledge.variables import nccl_names
+from nodetriage.knowledge.xids import xid_catalog
+from nodetriage.probes.reported import FIELD
 from tests.standin.node import PROJECT
 
 LANGUAGES = [each for each in language.LANGUAGES if each != language.ENGLISH]
@@ -54,7 +61,7 @@ def _marked(path):
             assert not any(isinstance(each, ast.JoinedStr) for each in call.args[:1]), f"{path}:{call.lineno}: f-string"
             texts = [each.value if isinstance(each, ast.Constant) else None for each in (*call.args, None, None)]
             if name == "in_sense":
-                yield InSense(*texts[:2])
+                yield texts[1] and InSense(*texts[:2])
             elif name == "count" and isinstance(texts[1], str):
                 yield f"{{number}} {texts[1]}"
             elif name != "count" and texts[0]:
@@ -97,6 +104,22 @@ def _of_help(command=nodetriage):
     return texts
 
 
+def _of_small_tables():
+    """What a report or `explain` shows of the tables, besides the rows."""
+    options = plugin_options().option.values()
+    words = [text for each in options for text in (each.type, each.default)]
+    words += [each.reader for each in nccl_names().values()]
+    yield from sorted(
+        text for text in words if re.fullmatch(r"(?!bool$|true$|false$)[-\w, ]*\b[a-z]{2,}\b[-\w, ]*", text)
+    )
+    yield from (text for each in options for text in (each.means, each.needs))
+    yield from (fixture(name).teaches for name in fixture_names())
+    yield from (InSense(XID_CLASS, each.kind) for each in xid_catalog().xid)
+    rows = (row for file in catalogue.bundled_files().values() for row in file.signature if row.code or not row.kind)
+    groups = {name for row in rows for name in re.findall(r"\(\?P<([a-z]\w*)>", row.pattern or "")}
+    yield from (InSense(FIELD, name.replace("_", " ")) for name in sorted({*groups, "host"}))
+
+
 def _strings(value):
     if isinstance(value, str):
         yield value
@@ -117,6 +140,7 @@ PARTS = {
     "help": _of_help,
     "probe_codes": _of_probes,
     "message_codes": _of_the_catalogue,
+    "tables": _of_small_tables,
     language.ROWS: _of_tables,
 }
 OPTIONAL = (language.ROWS,)  # it lists only what has a translation; any other row is shown in English

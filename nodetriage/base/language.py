@@ -91,8 +91,16 @@ def _translated(text: str, language: str) -> str:
     return _part(language, ROWS).gettext(text) if found is text else found
 
 
+def with_labels(text: str) -> str:
+    """Translate the words in devices' labels. A label is part of a finding's key, so it is made in English."""
+    for pattern, template in _LABELS.items() if current() != ENGLISH else ():
+        text = re.sub(pattern, of_the_interface(template).format(r"\1", r"\2"), text)
+    return text
+
+
 def filled(template: str, fields: dict[str, object]) -> str:
     """Fill in a translation's fields. The space beside a field is for Latin text, so drop it for a Chinese value."""
+    fields = {name: with_labels(value) if isinstance(value, str) else value for name, value in fields.items()}
     text = template.replace(" {", _BESIDE_FIELD + "{").replace("} ", "}" + _BESIDE_FIELD).format(**fields)
     return re.sub(f"(?<=[{HAN}]){_BESIDE_FIELD}(?=[{HAN}])", "", text).replace(_BESIDE_FIELD, " ")
 
@@ -115,3 +123,12 @@ def tr_n(one: str, several: str, number: int, /, **fields: object) -> str:
 def translatable(text: str) -> str:
     """Marks a constant for the catalogue. It stays English until it is given to `tr`."""
     return text
+
+
+_LABELS = {
+    r"NPU (\d+) chip (\d+)": translatable("NPU {0} chip {1}"),
+    r"NPU port (\d+)": translatable("NPU port {0}"),
+    r"^node (\S+)$": translatable("node {0}"),
+    r"^the node$": translatable("the node"),
+    r"^the pod$": translatable("the pod"),
+}

@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterable
 from functools import cache
 
 from nodetriage.base import language
@@ -36,6 +37,14 @@ def retold(text: str) -> str:
         return retold(head) + hint
     head, colon, rest = text.partition(": ")  # as in `PATH: reason`
     return f"{retold(head)}: {retold(rest)}" if colon and text.count(colon) < 4 else text
+
+
+def retold_name(name: str, templates: Iterable[str]) -> str:
+    """Translate a name that is a key and so stays English, such as `module efa` by the template `module {name}`."""
+    if (whole := language.of_the_interface(name)) != name:
+        return whole
+    found = ((template, _fields(template, name)) for template in templates)
+    return next((language.tr(template, **fields) for template, fields in found if fields), name)
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from ipaddress import ip_address
 
-from nodetriage.base.language import of_the_interface, tr
+from nodetriage.base.language import ENGLISH, current, of_the_interface, tr
 from nodetriage.base.patterns import lazy
 
 Version = tuple[int, ...]
@@ -19,6 +19,7 @@ _INVISIBLE = lazy(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060
 _SPELT_COLOUR = lazy(
     r"(?:\^\[|\ufffd|\u241b|#033|\\+(?:x1[bB]|033|e|u001[bB]))\[[\d;]*[mK]|\[\d{1,2}(?:;\d{1,3})*m(?:\[K)?|\[m\[K"
 )
+_SPACE_AFTER_SENTENCE = lazy("(?<=[\u3002\uff1b\uff1f]) ")
 _COLOUR_ENDS = ("[m", "[K", *(f"{digit}m" for digit in range(10)))
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef ")
 
@@ -39,7 +40,7 @@ def without_colours(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 300) -> str:
-    line = " ".join(printable(text).split())
+    line = joined_sentences(printable(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
@@ -65,8 +66,9 @@ def series(items: Iterable[object], limit: int = 8) -> str:
 
 
 def joined_sentences(sentences: Iterable[str]) -> str:
-    """Join sentences with spaces, except after a Chinese full stop."""
-    return " ".join(sentences).replace("\u3002 ", "\u3002")
+    """Join with spaces, except that none follows the end of a Chinese sentence."""
+    text = " ".join(sentences)
+    return text if current() == ENGLISH else _SPACE_AFTER_SENTENCE.sub("", text)
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

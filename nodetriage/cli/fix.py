@@ -296,12 +296,12 @@ def _ask(proposal: Proposal, executor: Executor, choices: _Choices) -> Consent |
         options = "--yes" + f" --only {named}" * plan.disruptive
         return tr("there is no terminal to ask on. Give {options} to run it.", options=options)
     agreement = agreement_to_end(proposal)
-    if plan.jobs and _answer(f"Type '{agreement}' to end exactly those listed: ") != agreement:
+    if plan.jobs and _answer(tr("Type '{words}' to end exactly those listed: ", words=agreement)) != agreement:
         return tr("a job holds the devices, and you did not agree to end it.")
     if plan.disruptive:
-        confirmed = _answer(f"Type '{name}' to run it: ") == name
+        confirmed = _answer(tr("Type '{words}' to run it: ", words=name)) == name
     else:
-        confirmed = _answer("Run it? [y/N] ").lower() in ("y", "yes")
+        confirmed = _answer(tr("Run it? [y/N] ")).lower() in ("y", "yes")
     return Consent(proposal, plan.jobs) if confirmed else tr("it was not confirmed.")
 
 

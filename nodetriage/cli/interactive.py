@@ -87,7 +87,7 @@ def demo(name: str | None, list_them: bool, settings: Settings) -> int:
         width = max(map(len, fixture_names()))
         show(
             "".join(
-                f"{each:<{width}}  {fixture(each).label}  {tr(fixture(each).teaches)}\n" for each in fixture_names()
+                f"{each:<{width}}  {tr(fixture(each).label)}  {tr(fixture(each).teaches)}\n" for each in fixture_names()
             )
         )
         return 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nodetriage.base.errors import UsageError
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.base.text import suggestion
 from nodetriage.diagnose.finding import Code
 from nodetriage.engine.plugins import installed
@@ -18,6 +18,7 @@ from nodetriage.knowledge.npu_errors import ADVICE, npu_errors
 from nodetriage.knowledge.variables import Name, meanings, nccl_names
 
 _ATC_OPTIONS = dict.fromkeys(("cluster_config", "enable_graph_parallel"), "cluster-config-not-given")
+XID_CLASS = "class of an Xid"
 _LINK_DOWN_XID = 149
 _FATALITY = {
     "never": translatable("It is not fatal, and needs no action."),
@@ -119,7 +120,7 @@ def of_variable(name: str) -> Entry:
     return Entry.of(
         name,
         Means=tr(meaning.means) if meaning else None,
-        Read_by=f"{entry.reader} {releases}".strip() + tr("; its manual does not list it") * entry.hidden,
+        Read_by=f"{tr(entry.reader)} {releases}".strip() + tr("; its manual does not list it") * entry.hidden,
         Type=entry.type,
         Default=entry.default,
         Now=entry.replaced_by,
@@ -143,7 +144,7 @@ def _xid(code: int) -> Entry:
     )
     return Entry.of(
         f"Xid {code}: {tr(entry.meaning)}",
-        Class=entry.kind,
+        Class=tr(in_sense(XID_CLASS, entry.kind)),
         Do=advice,
         Subcodes=_subcodes() if code == _LINK_DOWN_XID else None,
         Source=xids.xid_catalog().source,

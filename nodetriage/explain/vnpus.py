@@ -29,7 +29,10 @@ def entries(term: str) -> list[Entry]:
     if wanted in ("vnpu", "vnpus", "templates", "vnpu-templates"):
         return [_all_templates()]
     if wanted in ("device-plugin", "ascend-device-plugin"):
-        defaults = [f"-{name} (default: {option.default})" for name, option in options.option.items()]
+        defaults = [
+            tr("-{name} (default: {value})", name=name, value=tr(option.default))
+            for name, option in options.option.items()
+        ]
         return [Entry.of(tr("The options of the Ascend device plugin"), Options=defaults, Source=options.source)]
     if wanted == short(DYNAMIC):
         means = tr("A pod asks for this number of AI cores, and a vNPU of that size is made for it.")
@@ -45,8 +48,8 @@ def entries(term: str) -> list[Entry]:
             rows = {
                 "Means": tr(option.means),
                 "Needs": option.needs and tr(option.needs),
-                "Type": option.type,
-                "Default": option.default,
+                "Type": tr(option.type),
+                "Default": tr(option.default),
             }
             return [
                 Entry.of(tr("-{name}: an option of the Ascend device plugin", name=name), **rows, Source=options.source)

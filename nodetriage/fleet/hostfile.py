@@ -8,6 +8,7 @@ from nodetriage.base.text import count
 from nodetriage.fleet import switches
 from nodetriage.fleet.member import Member
 from nodetriage.fleet.survey import Survey
+from nodetriage.fleet.traits import trait_in_words
 from nodetriage.inputs.hosts import folded, is_host
 
 
@@ -54,7 +55,7 @@ def arrange(
     notes += [
         tr(
             "Warning: the {trait} differs among these nodes; `fleet compare` or `fleet check` shows where.",
-            trait=tr(each.trait),
+            trait=trait_in_words(each.trait),
         )
         for each in survey.differences
         if each.severity != "info" and not each.usual

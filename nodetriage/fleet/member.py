@@ -54,7 +54,7 @@ class Hardware(Struct, frozen=True):
     def __str__(self) -> str:
         parts = [f"{self.accelerators} x {self.model or 'accelerator'}" if self.accelerators else tr("no accelerator")]
         parts += [count(self.rails, "rail") + f" ({self.card})" * bool(self.card)] if self.rails else []
-        return one_line(", ".join(parts + [tr("virtual machine")] * self.virtual))
+        return one_line(tr(", ").join(parts + [tr("virtual machine")] * self.virtual))
 
 
 class Member(Struct, frozen=True):

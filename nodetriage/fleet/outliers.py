@@ -7,7 +7,7 @@ from msgspec import Struct
 from nodetriage.base.language import tr
 from nodetriage.diagnose.finding import Code, Severity
 from nodetriage.fleet.member import Fault, Member
-from nodetriage.fleet.traits import RDMA_MTU, TLS, names_in, value_of
+from nodetriage.fleet.traits import RDMA_MTU, TLS, names_in, trait_in_words, value_of
 from nodetriage.knowledge.profile import Profile
 from nodetriage.probes.host import compare, pace
 
@@ -78,7 +78,7 @@ def _fault(trait: str, value: str, usual: str) -> Fault | None:
             tr(
                 "It has {value} {trait}, while most similar nodes have {usual}",
                 value=value,
-                trait=tr(trait),
+                trait=trait_in_words(trait),
                 usual=usual,
             ),
         )
@@ -87,7 +87,7 @@ def _fault(trait: str, value: str, usual: str) -> Fault | None:
             _MUST_AGREE[trait],
             tr(
                 "Its {trait} is {value}, while most similar nodes have {usual}",
-                trait=tr(trait),
+                trait=trait_in_words(trait),
                 value=value,
                 usual=usual,
             ),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from nodetriage.base.language import tr, translatable
 from nodetriage.base.patterns import lazy
+from nodetriage.base.retold import retold_name
 from nodetriage.base.text import dotted, is_address, natural_order, one_line, series, size
 from nodetriage.facts.accelerator import Trait
 from nodetriage.facts.job import UNLIMITED
@@ -13,7 +14,7 @@ from nodetriage.facts.rails import interfaces_of, rails
 from nodetriage.facts.topology import placement
 from nodetriage.facts.vendors import VENDORS, accelerators, sources
 from nodetriage.probes.host.compare import AMOUNTS, smallest_mtu, tls_switch
-from nodetriage.probes.host.expectations import in_words, observed
+from nodetriage.probes.host.expectations import as_shown, observed
 
 Traits = dict[str, str]
 
@@ -45,6 +46,23 @@ _TELLING_MODULE = lazy(
     r"nvidia(_peermem|_fs)?|nv_peer_mem|nouveau|amdgpu|gdrdrv|mlx5_(core|ib)|ib_uverbs|bonding|knem|xpmem"
 )
 _SETTING = lazy(r"(NCCL|TORCH_NCCL|HCCL|UCX|GLOO|OMPI_MCA|FI)_(?!.*(HOSTID|COMM_ID|_IP$|_ADDR$|RANK)).*")
+# Names that are put together, or that other tables use as keys.
+_NAMES = (
+    translatable("{vendor} driver"),
+    translatable("module {name}"),
+    translatable("service {name}"),
+    translatable("variable {name}"),
+    translatable("setting {name}"),
+    translatable("{kind} health"),
+    translatable("{library} version"),
+    translatable("serial at {address}"),
+    translatable("rails"),
+    translatable("Gb/s a rail"),
+)
+
+
+def trait_in_words(name: str) -> str:
+    return retold_name(name, _NAMES)
 
 
 def value_of(traits: Mapping[str, str], name: str) -> str | None:
@@ -64,7 +82,7 @@ def traits_of(node: Node, in_detail: bool = False) -> Traits:
     devices: dict[str, dict[str, list[str]]] = {}
     for name, device, value in readings:
         if value is not None:
-            devices.setdefault(name, {}).setdefault(in_words(value) or "empty", []).append(device)
+            devices.setdefault(name, {}).setdefault(as_shown(value) or tr("empty"), []).append(device)
     return {one_line(name, 100): one_line(_with_exceptions(values)) for name, values in devices.items()}
 
 
@@ -120,7 +138,7 @@ def _fabric(node: Node, ports: list[RdmaPort]) -> Iterator[Trait]:
             yield translatable("interface MTU"), interface.name, interface.mtu
             yield from ((f"sysctl {name}", interface.name, each.value) for name, each in interface.sysctls.items())
     if node.whole and ports and all(port.forced_traffic_class is None for port in ports):
-        yield translatable("forced traffic class"), "", "none"
+        yield translatable("forced traffic class"), "", tr("none")
     for bond in (bond for bond in node.bonds if bond.rdma_device):
         yield translatable("bond mode"), bond.label, bond.mode
         yield translatable("bond hash policy"), bond.label, bond.hash_policy
@@ -149,12 +167,12 @@ def _job(node: Node) -> Iterator[Trait]:
         if plugin := job.libraries.get("libnccl-net.so"):
             yield translatable("NCCL network plugin"), job.name, plugin.path or tr("not found")
         if job.memlock:
-            yield "memlock", job.name, "unlimited" if job.memlock.bytes == UNLIMITED else size(job.memlock.bytes)
+            yield "memlock", job.name, tr("unlimited") if job.memlock.bytes == UNLIMITED else size(job.memlock.bytes)
         if job.complete:
             yield "variable *", "", tr("unset")
     for name, value in sorted(variables.items()):
         is_own = value and (is_address(value) or (node.host.name and node.host.name in value))
-        yield f"variable {name}", "", "set" if value is None or is_own else value
+        yield f"variable {name}", "", tr("set") if value is None or is_own else value
 
 
 def _modules(node: Node, every_one: bool) -> Iterator[Trait]:
@@ -168,7 +186,7 @@ def _states(node: Node) -> Iterator[Trait]:
     yield from ((translatable("RDMA port state"), port.label, port.state) for port in node.rdma_ports)
     yield from ((translatable("RDMA port rate"), port.label, port.rate) for port in node.rdma_ports if port.active)
     for member in (member for bond in node.bonds for member in bond.members if member.up is not None):
-        yield translatable("bond member link"), member.name, "up" if member.up else "down"
+        yield translatable("bond member link"), member.name, tr("up") if member.up else tr("down")
     for unit in node.host.units.values():
         yield f"service {unit.name}", "", unit.state if unit.installed else tr("not installed")
     for device in accelerators(node):

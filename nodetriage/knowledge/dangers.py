@@ -30,6 +30,6 @@ def with_dangers(text: str) -> str:
 
     def warned(quoted: re.Match[str]) -> str:
         warning = danger_of(quoted[1])
-        return f"{quoted[0]} ({tr(warning)})" if warning else quoted[0]
+        return tr("{command} ({warning})", command=quoted[0], warning=tr(warning)) if warning else quoted[0]
 
     return re.sub(r"`([^`]+)`", warned, text)

@@ -37,7 +37,11 @@ class _Spared(Struct, frozen=True):
 
     @property
     def told(self) -> list[str]:
-        kinds = {"words of other names": self.words, "names of files and folders": self.folders, "ids": self.tokens}
+        kinds = {
+            translatable("words of other names"): self.words,
+            translatable("names of files and folders"): self.folders,
+            translatable("ids"): self.tokens,
+        }
         return [*sorted(self.names), *(kind for kind, is_spared in kinds.items() if is_spared)]
 
 

@@ -7,6 +7,7 @@ its job's.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from nodetriage.base.language import translatable
 from nodetriage.base.patterns import lazy
 from nodetriage.facts.node import Node
 from nodetriage.redact.names import letters
@@ -17,7 +18,7 @@ _IMAGE = r"(?P<name>[\w][\w.#/:+-]{1,300})"
 _IS = r"""\\*["']?[ \t]*[:=][ \t]*\\*["']?"""
 _KINDS = r"(?:pod|\w{0,9}job|deploy(?:ment)?|(?:stateful|daemon|replica)set|podgroup|secret|configmap|pvc)s?"
 _PLACES = {
-    "pod name": (
+    translatable("pod name"): (
         rf"(?i:\b(?:k8s[._])?pod(?:[._]?name)?|[._]pod(?:_name)?|generateName|claimName|secretName|job-name){_IS}(?:[a-z0-9-]+/)?OBJECT",
         rf"(?i:\b{_KINDS})(?:\.[a-z.]+)?(?:/| \\*[\"'](?:[a-z0-9-]+/)?)OBJECT",
         r"\b[Pp]od (?:[a-z0-9-]+/|(?=[a-z0-9]+-))OBJECT",
@@ -40,12 +41,12 @@ _PLACES = {
         r"[a-z0-9]_(?P<name>[a-z0-9-]+)(?:\([0-9a-f-]{36}\)|_[0-9a-f-]{36})",
         r"\.(?P<name>[a-z0-9-]+)\.svc\b",
     ),
-    "image name": (
+    translatable("image name"): (
         rf"""(?i:(?<![a-z])image(?:[ _]?(?:name|id))?|\brepository)(?:{_IS}| \\*["'](?=[^ "']+["'\\]))(?!0x)IMAGE""",
         r"(?:\b(?:docker|podman|crictl|nerdctl) (?:pull|push)|--container-image|--image|^FROM) +IMAGE",
         r"\bdocker(?:-pullable)?://IMAGE",
     ),
-    "job or project name": (
+    translatable("job or project name"): (
         r"\[[\w.-]+@[\w.-]+ (?P<name>[\w.-]+)\][#$]",  # the folder in a prompt
         r"^\((?P<name>[\w.-]+)\) \[?[\w.-]+@",
         rf"(?:(?i:\b(?:slurm_)?job_?name|\b(?:wandb_)?(?:project|entity)(?:_name)?|\bAccount){_IS}"
@@ -81,7 +82,7 @@ _LEAST_LETTERS = 4  # the shortest word that is replaced everywhere
 
 def parsed_names(node: Node) -> Iterator[tuple[str, str]]:
     for each in node.kubernetes.workloads:
-        yield from (("pod name", each.name), ("namespace", each.namespace))
+        yield from (("pod name", each.name), (translatable("namespace"), each.namespace))
     yield from (("image name", job.container.image) for job in node.jobs if job.container)
 
 

@@ -10,6 +10,7 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import count, one_line, series
 from nodetriage.diagnose.finding import Finding
 from nodetriage.fleet.diff import Diff
+from nodetriage.fleet.traits import trait_in_words
 from nodetriage.render import wording
 from nodetriage.render.text import field
 
@@ -33,11 +34,13 @@ def diff_text(diff: Diff, names: Sequence[str]) -> str:
     if diff.changes:
         lines += ["", tr("Differences:")]
         for change in diff.changes:
-            lines += [f"  {tr(change.trait)}", f"    A: {change.a}", f"    B: {change.b}"]
+            lines += [f"  {trait_in_words(change.trait)}", f"    A: {change.a}", f"    B: {change.b}"]
     lines.append("")
     for side, unread in (("A", [c for c in diff.one_sided if not c.a]), ("B", [c for c in diff.one_sided if not c.b])):
         if unread:
-            lines.append(field(tr("Not in {side}", side=side), series((tr(change.trait) for change in unread), 12)))
+            lines.append(
+                field(tr("Not in {side}", side=side), series((trait_in_words(change.trait) for change in unread), 12))
+            )
     result = (
         tr("they differ")
         if diff.differs

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from nodetriage.base.cells import padded
-from nodetriage.base.language import tr
+from nodetriage.base.language import in_sense, tr
 from nodetriage.base.text import count
 from nodetriage.fleet.domains import Domain
 from nodetriage.fleet.member import Member
 from nodetriage.fleet.outliers import Difference, Share
 from nodetriage.fleet.survey import Survey
+from nodetriage.fleet.traits import trait_in_words
 from nodetriage.inputs.hosts import folded
 from nodetriage.render.text import field, listing
 from nodetriage.render.wording import LABELS
@@ -22,21 +23,22 @@ _MAX_VALUES = 8
 
 
 def headline(survey: Survey) -> str:
-    counts = ", ".join(
+    counts = tr(", ").join(
         tr("{number} {kind}", number=number, kind=tr(verdict)) for verdict, number in survey.counts.items() if number
     )
     between = next((each for each in survey.differences if each.severity != "info" and not each.usual), None)
-    notes = [tr("the {trait} differs", trait=tr(between.trait))] if between else []
+    notes = [tr("the {trait} differs", trait=trait_in_words(between.trait))] if between else []
     if unwell := sum(each.verdict != "ok" for each in survey.domains):
         notes.append(
             tr("{number} of {domains} not ok", number=unwell, domains=count(len(survey.domains), "NVLink domain"))
         )
-    return "; ".join([f"{count(len(survey.members), 'node')}: {counts}", *notes])
+    return tr("; ").join([tr("{name}: {value}", name=count(len(survey.members), "node"), value=counts), *notes])
 
 
 def origins(survey: Survey) -> str:
     labels = Counter(tr(LABELS[member.label]) if member.label else tr("not read") for member in survey.members)
-    return "; ".join(tr("{number} {kind}", number=number, kind=label) for label, number in labels.items())
+    counted = in_sense("nodes of an origin", "{number} {kind}")
+    return tr("; ").join(tr(counted, number=number, kind=label) for label, number in labels.items())
 
 
 def nodes(names: list[str]) -> str:
@@ -98,7 +100,7 @@ def _difference(difference: Difference, name_hardware: bool) -> Iterator[str]:
         tr(difference.severity)
     ] * (difference.severity != "info")
     yield (
-        f"  {tr(difference.trait)}"
+        f"  {trait_in_words(difference.trait)}"
         + f" ({', '.join(notes)})" * bool(notes)
         + tr(", on {hardware}", hardware=difference.hardware) * name_hardware
     )

@@ -126,7 +126,7 @@ def _paragraphs(label: str, texts: Iterator[str]) -> Iterator[Row]:
 
 
 def _part(part: Identified) -> Iterator[str]:
-    yield f"{part.label}: {part}"
+    yield tr("{name}: {value}", name=part.label, value=str(part))
     if not part.serial and part.serial_from:
         yield tr("`{serial_from}` prints its serial.", serial_from=part.serial_from)
 
@@ -142,7 +142,7 @@ def _page(subject: Subject, files: dict[str, str], faults: int, lines: int, part
     yield tr("Node"), one_line(node.host.name or node.name or tr("not known"))
     yield tr("Chassis"), str(chassis(node))
     kernel = tr("kernel {kernel}", kernel=node.host.kernel) if node.host.kernel else ""
-    if system := one_line(", ".join(filter(None, (wording.hardware(report), kernel)))):
+    if system := one_line(tr(", ").join(filter(None, (wording.hardware(report), kernel)))):
         yield tr("System"), system
     yield tr("Source"), wording.origin(report)
     yield from _paragraphs(tr("Times"), _times(subject))

@@ -137,7 +137,7 @@ def in_words(value: Value) -> str:
     return ("on" if value else "off") if isinstance(value, bool) else value if isinstance(value, str) else f"{value:g}"
 
 
-def _shown(value: Value) -> str:
+def as_shown(value: Value) -> str:
     return (tr("on") if value else tr("off")) if isinstance(value, bool) else in_words(value)
 
 
@@ -156,9 +156,9 @@ def check(node: Node) -> Iterator[Result]:
         elif odd := [each for each in found.get(key, []) if not _meets(key, each.value, wanted)]:
             names, values = (
                 [each.component for each in odd],
-                series(dict.fromkeys(_shown(each.value) for each in odd)),
+                series(dict.fromkeys(as_shown(each.value) for each in odd)),
             )
-            fields = {"key": key, "values": values, "origin": origin, "wanted": _shown(wanted)}
+            fields = {"key": key, "values": values, "origin": origin, "wanted": as_shown(wanted)}
             if names == [key]:
                 title = tr("{key} is {values}, but {origin} expects {wanted}", **fields)
             else:

@@ -37,7 +37,10 @@ def causes_above(report, code):
 def test_a_reload_and_a_working_host_explain_a_container_without_gpus():
     (finding,) = pasted(NVML_FAILS, reload_at("Jan 05 10:00:01"), LISTING).faults
     first, _, last = finding.candidates
-    assert "rewrote its device cgroup" in first.cause and (first.standing, first.because) == ("supported", "systemd was reloaded")
+    assert "rewrote its device cgroup" in first.cause and (first.standing, first.because) == (
+        "supported",
+        "systemd was reloaded",
+    )
     assert "on the host" in last.cause and (last.standing, last.because) == ("unlikely", "the driver lists its GPUs")
     assert [quote.source for quote in finding.evidence] == ["paste0", "paste1", "paste2"]
     assert finding.advice.startswith("Restart the container") and not finding.drain

@@ -61,7 +61,7 @@ async def test_without_an_accelerator_it_says_so_and_offers_the_bundled_nodes(en
     async with opened(
         LiveNode(entered(machines.bare()).root), "No NVIDIA GPU, AMD Instinct or Ascend NPU was found on this"
     ) as pilot:
-        await see(pilot, "Teaches  A sound training node")
+        await see(pilot, "Teaches  A healthy training node")
         await pilot.press("enter")
         await see(pilot, f"{fixture_names()[0]} (synthetic")
 

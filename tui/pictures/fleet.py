@@ -6,6 +6,7 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.base.text import natural_order, one_line, series
 from nodetriage.fleet.member import WORST_FIRST
 from nodetriage.fleet.survey import Survey
+from nodetriage.fleet.traits import trait_in_words
 from nodetriage.inputs.hosts import folded
 from nodetriage.render.fleet import nodes
 from nodetriage.tui.pictures.gauges import bar
@@ -27,7 +28,7 @@ def node_rows(survey: Survey) -> Rows:
     for each in survey.differences:
         for share in each.others if each.usual else ():
             for name in share.nodes:
-                odd.setdefault(name, {})[tr(each.trait)] = tr(
+                odd.setdefault(name, {})[trait_in_words(each.trait)] = tr(
                     "{value}; most have {usual}", value=share.value, usual=each.usual and each.usual.value
                 )
     rows: Rows = []
@@ -53,7 +54,7 @@ def outlier_rows(survey: Survey) -> Rows:
     rows: Rows = []
     for at, each in enumerate(survey.differences):
         details = known(
-            (tr("Trait"), tr("{trait}, on {hardware}", trait=tr(each.trait), hardware=each.hardware)),
+            (tr("Trait"), tr("{trait}, on {hardware}", trait=trait_in_words(each.trait), hardware=each.hardware)),
             (tr("Most"), each.usual and f"{each.usual.value}: {nodes(each.usual.nodes)}"),
             (
                 tr(_KINDS[each.kind]).capitalize(),
@@ -65,8 +66,8 @@ def outlier_rows(survey: Survey) -> Rows:
         values = " | ".join(share.value for share in each.others)
         rows.append(
             (
-                Spot(str(at), tr(each.trait), details),
-                [tr(each.trait), Cell(tr(_KINDS[each.kind]), each.severity), names, values],
+                Spot(str(at), trait_in_words(each.trait), details),
+                [trait_in_words(each.trait), Cell(tr(_KINDS[each.kind]), each.severity), names, values],
             )
         )
     return rows

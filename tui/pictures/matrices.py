@@ -1,6 +1,6 @@
 """Peer access and distance, from each GPU to each other device."""
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.gpu import Cell as MatrixCell
 from nodetriage.facts.gpu import Gpu, Matrix
@@ -47,6 +47,11 @@ def _blamed(row: str, column: str, scene: Scene, probe: str) -> list[Finding]:
     return [each for each in found if {row, column} <= set(each.devices) or len(each.devices) == 1]
 
 
+def _capability(matrix: Matrix) -> str:
+    words = {"read": tr(in_sense("P2P", "read")), "write": tr(in_sense("P2P", "write"))}
+    return words.get(matrix.capability or "", matrix.capability or matrix.source)
+
+
 def _peer_cell(row: str, column: str, scene: Scene) -> Cell:
     given = [(matrix, matrix.cells[row, column]) for matrix in scene.node.p2p if (row, column) in matrix.cells]
     if row == column:
@@ -54,7 +59,7 @@ def _peer_cell(row: str, column: str, scene: Scene) -> Cell:
     value = next((cell.value for _, cell in given if cell.value != "OK"), "OK" if given else "?")
     by_value: dict[str, list[str]] = {}
     for matrix, cell in given:
-        by_value.setdefault(cell.value, []).append(matrix.capability or matrix.source)
+        by_value.setdefault(cell.value, []).append(_capability(matrix))
     said = joined(
         (f"{tr(' and ').join(dict.fromkeys(names))}: {_explained(each)}" for each, names in by_value.items()), "; "
     )

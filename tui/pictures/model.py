@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec import Struct, structs
 from rich.cells import cell_len
 
-from nodetriage.base.language import tr
+from nodetriage.base.language import of_the_interface, tr
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.report import Report
 from nodetriage.diagnose.timeline import Moment
@@ -155,7 +155,7 @@ def known(*rows: tuple[str, object]) -> list[Row]:
 
 
 def joined(parts: Iterable[object], separator: str = ", ") -> str:
-    return separator.join(str(part) for part in parts if part)
+    return of_the_interface(separator).join(str(part) for part in parts if part)
 
 
 def rated(word: str) -> Cell:

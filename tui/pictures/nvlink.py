@@ -1,6 +1,6 @@
 """A cell for each NVLink of each GPU."""
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.facts.gpu import Gpu
 from nodetriage.facts.vendors.nvidia import view
 from nodetriage.tui.pictures.accelerators import accelerator_spot
@@ -33,7 +33,7 @@ def _link(gpu: Gpu, number: int, scene: Scene) -> Cell:
         spot = Spot(
             key, key, known((tr("State"), told), (tr("Errors"), counted or tr("none") * bool(errors))), own, quotes
         )
-        return Cell("up!" if spot.tone else "up", spot.tone or "ok", spot)
+        return Cell(tr(in_sense("in two cells", "up")) + "!" * bool(spot.tone), spot.tone or "ok", spot)
     down = [finding for finding in found if finding.probe == "nvlink.links" and finding.is_fault]
     spot = Spot(
         key, key, known((tr("State"), tr("down") if down else tr("not in use")), (tr("Errors"), counted)), down, quotes

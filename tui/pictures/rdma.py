@@ -94,7 +94,7 @@ def _details(path: Path, scene: Scene) -> Iterator[tuple[str, object]]:
         yield tr("GIDs"), "\n".join(gids)
     if bond:
         members = [f"{member.name}: {member_state(member, bond)}" for member in bond.members]
-        yield "Bond", joined((joined((bond.label, bond.mode, bond.hash_policy)), *members), "\n")
+        yield tr("Bond"), joined((joined((bond.label, bond.mode, bond.hash_policy)), *members), "\n")
     counters = _counters(path, scene)
     rates = {each: _per_minute(each, scene) for each in counters if each.value}
     lines = [

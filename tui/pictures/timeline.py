@@ -3,6 +3,7 @@
 from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.timeline import Moment
 from nodetriage.facts.document import Quote
+from nodetriage.parse.evidence import source_name
 from nodetriage.render import wording
 from nodetriage.tui.pictures.model import Cell, Picture, Scene, Spot, View, known
 from nodetriage.tui.pictures.table import table
@@ -31,7 +32,7 @@ def _table(moments: list[Moment], scene: Scene) -> Picture:
         when = each.time or tr("line {line}", line=each.line)
         details = known((tr("Seen"), tr("{number:,} times", number=each.count) if each.count > 1 else None))
         findings, quote = scene.quoting(each.source, each.line), Quote(each.source, each.line, each.text)
-        spot = Spot(f"{each.source}:{each.line}", f"{each.source}:{each.line}", details, findings, [quote])
+        spot = Spot(f"{each.source}:{each.line}", f"{source_name(each.source)}:{each.line}", details, findings, [quote])
         tone = "critical" if each.first_fault else None if each.fault else "muted"
         rows.append((spot, [Cell(when, "muted"), Cell("!" * each.fault, "critical"), Cell(wording.moment(each), tone)]))
     return table((translatable("time"), "", translatable("event")), rows, scene.width, gap=1)

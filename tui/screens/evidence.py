@@ -17,7 +17,7 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.capture.model import Observation
 from nodetriage.facts.document import Document, Quote
 from nodetriage.facts.node import Node
-from nodetriage.parse.evidence import Reading, reading
+from nodetriage.parse.evidence import Reading, reading, source_name
 from nodetriage.tui.lines import DocumentLines, FileLines, Lines
 from nodetriage.tui.look import plain
 from nodetriage.tui.widgets.keys import Keys
@@ -125,7 +125,7 @@ class EvidenceScreen(Screen[None]):
         place = tr("  quote {at} of {total}", at=self._at + 1, total=len(self._quotes)) * (
             len(self._quotes) > 1
         ) + f"  ({note})" * bool(note)
-        heading = plain(f"{quote.source}:{quote.line}", "heading") + plain(place, "muted")
+        heading = plain(f"{source_name(quote.source)}:{quote.line}", "heading") + plain(place, "muted")
         self.query_one(Steady).show(heading + plain(f"  $ {said.command}" if (said := self._reading) else "", "info"))
         self.refresh_bindings()
 

@@ -13,6 +13,7 @@ from textual.widgets import Static
 from nodetriage.base.language import tr, translatable
 from nodetriage.fleet.member import Member
 from nodetriage.fleet.survey import Survey
+from nodetriage.fleet.traits import trait_in_words
 from nodetriage.render.fleet import headline, origins
 from nodetriage.tui.look import badge, labelled, plain
 from nodetriage.tui.pictures.fleet import NODE_COLUMNS, OUTLIER_COLUMNS, node_rows, outlier_rows, sketches
@@ -85,7 +86,9 @@ class FleetScreen(Screen[None]):
         outliers = tr("Outliers {number}", number=len(self._outlier_rows))
         parts = [f" {nodes}  [{outliers}]" if self._shows_outliers else f"[{nodes}]  {outliers} "]
         if self._outlier is not None:
-            parts.append(tr("that differ in {trait}", trait=tr(self._survey.differences[self._outlier].trait)))
+            parts.append(
+                tr("that differ in {trait}", trait=trait_in_words(self._survey.differences[self._outlier].trait))
+            )
         parts += [f"/{self._word}"] * bool(self._word) + self._board.out_of_sight
         self.query_one("#rule", Static).update(plain("  ".join(parts), "heading"))
         nothing = tr("Nothing matches the filter.") if self._word else tr("No outlier was found.")

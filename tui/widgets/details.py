@@ -7,7 +7,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from nodetriage.base.language import tr
-from nodetriage.base.text import one_line
+from nodetriage.base.text import joined_sentences, one_line
 from nodetriage.diagnose.finding import Finding
 from nodetriage.engine.workbench import Triage
 from nodetriage.facts.document import Quote
@@ -36,7 +36,7 @@ class Details(VerticalScroll, can_focus=False):
         rows: list[_Row] = list(_rows(spot, result)) if spot and result else [("", otherwise, "muted")]
         if rows != self._rows:
             self._rows = rows
-            content = labelled([(label, plain(text, tone)) for label, text, tone in rows])
+            content = labelled([(label, plain(joined_sentences([text]), tone)) for label, text, tone in rows])
             self._text.update(content if spot else plain(otherwise, "muted"))
         if (key := spot.key if spot else None) != self._key:
             self._key = key

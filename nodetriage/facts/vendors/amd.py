@@ -63,7 +63,7 @@ def view(gpu: AmdGpu, node: Node) -> Accelerator:
         columns={"XGMI": f"{links[0]}/{sum(links)}" if links else ""},
         details={
             "XGMI": tr("{links} up, {other_links} down", links=links[0], other_links=links[1]) if links else "",
-            translatable("Bad pages"): pages or "none" * bool(gpu.pages),
+            translatable("Bad pages"): pages or tr("none") * bool(gpu.pages),
             translatable("Partition"): gpu.partition_mode or "",
         },
         report_fields={"active_xgmi_links": links[0] if links else None},

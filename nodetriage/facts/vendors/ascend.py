@@ -64,7 +64,7 @@ def _links(npu: Npu, node: Node) -> tuple[str, str]:
 def view(npu: Npu, node: Node) -> Accelerator:
     host = node.ascend
     ports = [port for port in host.ports if npu.physical_id is not None and port.physical_id == npu.physical_id]
-    link = next(("up" if port.link[0] else "DOWN" for port in ports if port.link), "")
+    link = next((tr("up") if port.link[0] else tr("DOWN") for port in ports if port.link), "")
     codes = [code for each in host.health if (each.card, each.chip or 0) == (npu.card, npu.chip) for code in each.codes]
     ids = {tr("logic id"): npu.logic_id, tr("physical id"): npu.physical_id}
     boards = (board for board in host.boards if board.card == npu.card and board.chip in (None, npu.chip))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from nodetriage.base.language import translatable
+from nodetriage.base.language import in_sense, tr, translatable
 from nodetriage.facts.accelerator import Accelerator, Process, Traffic, Trait, Vendor
 from nodetriage.facts.node import Node
 
@@ -62,7 +62,7 @@ def view(gpu: Gpu, node: Node) -> Accelerator:
 
 def _traits(node: Node) -> Iterator[Trait]:
     if (is_open := node.driver.open_module) is not None:
-        yield translatable("NVIDIA kernel module"), "", "open" if is_open else "proprietary"
+        yield translatable("NVIDIA kernel module"), "", tr(in_sense("source", "open")) if is_open else tr("proprietary")
     yield "Fabric Manager", "", node.host.fabric_manager_version
     if node.whole and node.gpus and not any(node.gaps("pci", "driver")):
         yield "NVSwitches", "", len(node.nvswitches)
