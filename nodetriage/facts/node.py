@@ -145,7 +145,7 @@ class Node(Struct, eq=False):
     def identify(self, model: str | None, serial: str | None, bus_id: str | None, **more: str | None) -> str:
         slot = device.slot if (device := self.pci.get(bus_id or "")) else None
         known = {tr("model"): model, tr("serial"): serial or tr("not known"), "PCI": bus_id, tr("slot"): slot, **more}
-        return ", ".join(f"{name} {value}" for name, value in known.items() if value)
+        return tr(", ").join(f"{name} {value}" for name, value in known.items() if value)
 
     def add_gpu(
         self, quote: Quote, *, index: int | None = None, bus_id: str | None = None, uuid: str | None = None

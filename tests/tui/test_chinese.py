@@ -21,6 +21,7 @@ from nodetriage.tui.changes import Changes
 from nodetriage.tui.fleet_app import FleetApp
 from nodetriage.tui.next_step import next_by_key
 from nodetriage.tui.pictures import VIEWS, drawing, panels
+from nodetriage.tui.pictures.accelerators import NPUS
 from nodetriage.tui.pictures.model import Cell, Scene
 from nodetriage.tui.pictures.table import cut
 from nodetriage.tui.runbook_standing import standing
@@ -79,6 +80,14 @@ def texts_of(result):
 def test_the_views_details_and_fixes_of_a_bundled_node(name, chinese):
     result = triage(load_fixture(name))
     assert english_in(texts_of(result), result) == []
+
+
+@pytest.mark.system
+def test_the_memory_of_an_npu_is_not_called_a_gpus(chinese):
+    result = triage(load_fixture("ascend-a2-healthy"))
+    scene = Scene(result.report, result.report.node, 158, Changes(), Trends(), is_wide=True)
+    heading = "".join(cell.text for cell in NPUS.draw(scene).heading)
+    assert "片上内存" in heading and "显存" not in heading
 
 
 def test_the_search_for_english_finds_an_english_screen():

@@ -59,7 +59,7 @@ def _draw(scene: Scene) -> Picture:
     report = scene.report
     rows: list[tuple[Spot, Sequence[Entry]]] = []
     for given in report.inputs:
-        held = ", ".join(given.kinds)
+        held = tr("recording") if given.kinds == ["recording"] else ", ".join(given.kinds)
         document = next((node.documents[given.path] for node in report.nodes if given.path in node.documents), None)
         start: list[Quote] = [document.quote(0)] if document else []
         spot = Spot(given.path, given.path, known((tr("Holds"), held), (tr("Problem"), given.problem)), quotes=start)

@@ -1,6 +1,7 @@
 """Peer access and distance, from each GPU to each other device."""
 
 from nodetriage.base.language import in_sense, tr, translatable
+from nodetriage.base.text import series
 from nodetriage.diagnose.finding import Finding
 from nodetriage.facts.gpu import Cell as MatrixCell
 from nodetriage.facts.gpu import Gpu, Matrix
@@ -60,9 +61,7 @@ def _peer_cell(row: str, column: str, scene: Scene) -> Cell:
     by_value: dict[str, list[str]] = {}
     for matrix, cell in given:
         by_value.setdefault(cell.value, []).append(_capability(matrix))
-    said = joined(
-        (f"{tr(' and ').join(dict.fromkeys(names))}: {_explained(each)}" for each, names in by_value.items()), "; "
-    )
+    said = joined((f"{series(dict.fromkeys(names))}: {_explained(each)}" for each, names in by_value.items()), "; ")
     findings = _blamed(row, column, scene, "gpu.p2p") if value != "OK" else []
     quotes = [cell.quote for _, cell in given]
     spot = Spot(

@@ -5,7 +5,7 @@ from functools import partial
 
 from rich.cells import cell_len
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import tr, translatable, with_labels
 from nodetriage.facts.accelerator import Kind
 from nodetriage.tui.pictures import (
     accelerators,
@@ -52,7 +52,13 @@ def _history(scene: Scene) -> Picture:
     width = (scene.width - _CHART_GAP) // 2
     blocks: list[list[Line]] = []
     for name, gauge in _selected_gauges(scene).items():
-        title = cut([Cell(f"{scene.selected and scene.selected.key} {tr(name)} ", "heading"), Cell(gauge.text)], width)
+        title = cut(
+            [
+                Cell(f"{with_labels(scene.selected.key) if scene.selected else ''} {tr(name)} ", "heading"),
+                Cell(gauge.text),
+            ],
+            width,
+        )
         rows = chart(gauge.past, width, _CHART_HEIGHT, gauge.top, gauge.bottom)
         blocks.append([title, *([Cell(row, gauge.tone)] for row in rows)])
         blocks[-1][-1].append(Cell("·" * (width - cell_len(rows[-1])), "muted"))

@@ -217,7 +217,7 @@ class NodeScreen(BrowsingScreen):
 
     def commands(self) -> Iterator[SystemCommand]:
         keys = {
-            binding.action: binding.key
+            binding.action: binding.key.replace("slash", "/")
             for binding in (*BrowsingScreen.BINDINGS, *NodeScreen.BINDINGS)
             if isinstance(binding, Binding)
         }

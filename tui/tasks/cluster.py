@@ -26,7 +26,7 @@ from nodetriage.tui.tasks import given, pages
 from nodetriage.tui.tasks.desk import Desk
 from nodetriage.tui.tasks.sheet import NO, YES, Field, File, Outcome, Page, Sheet, Tell, Values
 
-_HOSTS, _RECORDINGS = translatable("hosts"), translatable("recordings")
+_HOSTS, _EXAMPLE, _RECORDINGS = translatable("hosts"), translatable("example"), translatable("recordings")
 _MOST_SHOWN = 500
 _ABOUT_THE_LIST = translatable(
     "This checks every node, and lists the healthy ones so that those on one switch are neighbours. "
@@ -65,7 +65,7 @@ def hosts_in(typed: str) -> list[str]:
 
 
 def _source_fields(desk: Desk) -> list[Field]:
-    sources = [_HOSTS] * bool(desk.live) + [examples.EXAMPLE] * desk.is_bundled + [_RECORDINGS]
+    sources = [_HOSTS] * bool(desk.live) + [_EXAMPLE] * desk.is_bundled + [_RECORDINGS]
     hints = {
         _HOSTS: (
             translatable("Hosts"),
@@ -95,7 +95,7 @@ def _members(desk: Desk, source: str, typed: str, tell: Tell) -> list[Member]:
     def asked(_doing: str, done: int, total: int) -> None:
         tell(tr("Asked {done} of {total} hosts.", done=done, total=total))
 
-    if source == examples.EXAMPLE:
+    if source == _EXAMPLE:
         return [summarise(examine(each, profile=profile), name, name) for name, each in examples.cluster().items()]
     if not typed:
         raise UsageError(tr("Name the nodes first."))
@@ -132,7 +132,7 @@ def _routes(values: Values, nodes: Survey) -> tuple[switches.Routes, str]:
         path = Path(os.path.expanduser(typed))
         is_slurms = any("=" in line for _, line in lines_of(path))
         return (switches.from_slurm if is_slurms else switches.from_map)(path), typed
-    if values.get("from") == examples.EXAMPLE:
+    if values.get("from") == _EXAMPLE:
         return {name: (switch,) for name, _, switch in examples.CLUSTER}, tr("the example's map")
     return routes_found(nodes, may_read_here=values.get("from") == _HOSTS)
 

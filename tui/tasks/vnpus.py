@@ -3,7 +3,7 @@
 from rich.console import RenderableType
 
 from nodetriage.base.errors import UsageError
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import tr, translatable, with_labels
 from nodetriage.base.text import series
 from nodetriage.engine.workbench import fix_called
 from nodetriage.explain.vnpus import of_template
@@ -59,7 +59,7 @@ def _chips(node: Node) -> list[RenderableType]:
         lines = [plain(vnpus or tr("It is not split."))]
         if fitting := series((each.name for each in table.still_fits()), 20):
             lines.append(plain(tr("It has room for {fitting}.", fitting=fitting), "muted"))
-        rows.append((table.label, plain("\n").join(lines)))
+        rows.append((with_labels(table.label), plain("\n").join(lines)))
     return [labelled(rows), pages.GAP] if rows else []
 
 

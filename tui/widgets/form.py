@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from nodetriage.base.language import tr, translatable
+from nodetriage.base.language import tr, translatable, with_labels
 from nodetriage.tui.look import plain
 from nodetriage.tui.tasks.sheet import Field, Values
 from nodetriage.tui.widgets.prompt import steady_input
@@ -32,9 +32,10 @@ class Choice(Widget, can_focus=True):
         self._choices, self.value = list(choices), value if value in choices else choices[0]
 
     def render(self) -> Text:
+        shown = {each: with_labels(tr(each)) for each in self._choices}
         words = [
-            plain(f"[{tr(each)}]", "heading") if each == self.value else plain(tr(each), "muted")
-            for each in self._choices
+            plain(f"[{text}]", "heading") if each == self.value else plain(text, "muted")
+            for each, text in shown.items()
         ]
         gap = "   " if any(" " in each for each in self._choices) else " "
         if (line := Text(gap).join(words)).cell_len <= self.size.width:

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from nodetriage.base.language import tr
+from nodetriage.base.language import tr, with_labels
 from nodetriage.engine.workbench import Triage
 from nodetriage.facts.node import Node
 from nodetriage.tui.changes import Changes
@@ -138,7 +138,7 @@ class Views(Vertical):
         notes += [tr("Space: more")] * (self._details.max_scroll_y > 0)
         tail, width = plain(f" {'  '.join(notes)} " * bool(notes) + "──", "muted"), self._panes.details_width - PADDING
         spot = self.spot
-        title = spot and (spot.findings[0].code if spot.is_finding else spot.title)
+        title = spot and (spot.findings[0].code if spot.is_finding else with_labels(spot.title))
         head = fitted(plain("──", "muted") + plain(f" {title} " if title else "", "heading"), width - tail.cell_len)
         self._rule.show(Text.assemble(head, ("─" * (width - head.cell_len - tail.cell_len), "dim"), tail))
 

@@ -93,11 +93,11 @@ def view(npu: Npu, node: Node) -> Accelerator:
         columns={"HCCS": whole_links, "link": link, "address": npu.device_ip or ""},
         details={
             translatable("Health"): ", ".join(filter(None, (npu.health, *codes))),
-            translatable("Ids"): ", ".join(f"{name} {value}" for name, value in ids.items() if value is not None),
+            translatable("Ids"): tr(", ").join(f"{name} {value}" for name, value in ids.items() if value is not None),
             translatable("Port"): ", ".join(filter(None, (link, npu.device_ip))),
             "HCCS": ", ".join(f"{peer.card}/{peer.chip}" for peer in npu.hccs_peers or ()),
             translatable("Links"): links,
-            translatable("Versions"): ", ".join(f"{name} {known[0]}" for name, known in versions.items() if known),
+            translatable("Versions"): tr(", ").join(f"{name} {known[0]}" for name, known in versions.items() if known),
         },
         report_fields={name: getattr(npu, name) for name in _REPORTED},
     )
