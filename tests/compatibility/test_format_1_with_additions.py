@@ -39,7 +39,7 @@ def test_a_journal_keeps_its_translations_and_what_was_not_cured(tmp_path):
     (failed,) = Journal(tmp_path).runs()
     assert (failed.ended.outcome, len(failed.steps), failed.owed) == ("still-broken", 10, [])
     assert [list(each) for each in failed.ended.uncured] == last["uncured"]
-    assert last["reason"] in failed.translations
+    assert last["reason"] in failed.translations["zh_CN"]
 
 
 def test_no_command_option_code_or_part_of_the_api_has_gone():
