@@ -64,7 +64,7 @@ def _links(npu: Npu, node: Node) -> tuple[str, str]:
 def view(npu: Npu, node: Node) -> Accelerator:
     host = node.ascend
     ports = [port for port in host.ports if npu.physical_id is not None and port.physical_id == npu.physical_id]
-    link = next(("up" if port.link[0] else "DOWN" for port in ports if port.link), "")
+    link = next((tr("up") if port.link[0] else tr("DOWN") for port in ports if port.link), "")
     codes = [code for each in host.health if (each.card, each.chip or 0) == (npu.card, npu.chip) for code in each.codes]
     ids = {tr("logic id"): npu.logic_id, tr("physical id"): npu.physical_id}
     boards = (board for board in host.boards if board.card == npu.card and board.chip in (None, npu.chip))
@@ -93,11 +93,11 @@ def view(npu: Npu, node: Node) -> Accelerator:
         columns={"HCCS": whole_links, "link": link, "address": npu.device_ip or ""},
         details={
             translatable("Health"): ", ".join(filter(None, (npu.health, *codes))),
-            translatable("Ids"): ", ".join(f"{name} {value}" for name, value in ids.items() if value is not None),
+            translatable("Ids"): tr(", ").join(f"{name} {value}" for name, value in ids.items() if value is not None),
             translatable("Port"): ", ".join(filter(None, (link, npu.device_ip))),
             "HCCS": ", ".join(f"{peer.card}/{peer.chip}" for peer in npu.hccs_peers or ()),
             translatable("Links"): links,
-            translatable("Versions"): ", ".join(f"{name} {known[0]}" for name, known in versions.items() if known),
+            translatable("Versions"): tr(", ").join(f"{name} {known[0]}" for name, known in versions.items() if known),
         },
         report_fields={name: getattr(npu, name) for name in _REPORTED},
     )
