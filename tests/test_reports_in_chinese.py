@@ -31,7 +31,7 @@ def own_words(text, result):
         report.next_step in [it.check for each in report.findings for it in each.candidates]
     )
     lines = (line for line in text.splitlines() if not any(each in line for each in foreign))
-    return [re.sub(r"`[^`]+`|“[^”]+”", "", line) for line in lines]
+    return [re.sub(r"`[^`]+`|“[^”]+”", "*", line) for line in lines]
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.system) for name in fixture_names()])
@@ -59,7 +59,7 @@ def test_the_search_for_english_finds_an_english_report():
 
 def english_in(output):
     """The lines with English, other than commands, and the titles of the documents that `explain` cites."""
-    own = re.sub(r"`[^`]+`|\$ .*|(?m:^来源.*(?:\n {11}.*)*)", "", output)
+    own = re.sub(r"`[^`]+`|\$ .*|(?m:^来源.*(?:\n {11}.*)*)", "*", output)
     return sorted({line for line in own.splitlines() if _ENGLISH.search(line) or _HALF_DONE.search(line)})
 
 
