@@ -8,7 +8,8 @@ from types import FunctionType, MethodType
 import msgspec
 from msgspec import Struct
 
-from nodetriage.capture.model import Capture
+from nodetriage.capture.model import SOURCE_PREFIX, Capture
+from nodetriage.collect.sources import presence
 from nodetriage.diagnose.probe import Probe, Skipped
 from nodetriage.engine import index
 from nodetriage.facts.node import Node
@@ -23,6 +24,19 @@ from tests.signs import signs_of
 
 ALL_PARSERS = [*PARSERS, unfinished.PARSER, attempts.PARSER]
 ALL_PROBES = [*PROBES, unfinished.PROBE]
+# Each returns the facts that fit any of its arguments.
+_SELECTIONS = ("capture.starting_with", "events_of", "counters_named", "pci_of")
+# What a node's sources say where it has no such hardware.
+_ABSENT = {
+    "npu": presence.NO_NPU_SMI,
+    "npu-ports": presence.NO_NPU_PORT,
+    "kubernetes": presence.NO_KUBERNETES,
+    "amd": presence.NO_INSTINCT,
+}
+_WHOLE = index.BLANK_NODES["a whole node"].capture.updated(
+    index.absent(SOURCE_PREFIX + name, reason) for name, reason in _ABSENT.items()
+)
+_BLANK_NODES = index.BLANK_NODES | {"a whole node": Node(_WHOLE)}
 
 
 class _Unforeseeable(Exception):
@@ -59,13 +73,11 @@ class _Watched:
     def __getattr__(self, name):
         kind = type(self._fact)
         if (kind, name) == (Capture, "get"):
-            return self._reads["keys"].append
-        if (kind, name) == (Capture, "starting_with"):
-            return lambda *prefixes: self._reads["prefixes"].extend(prefixes) or []
+            return lambda key: self._reads["keys"].append(key) or self._fact.get(key)
+        if self._path + name in _SELECTIONS:
+            return lambda *given: self._reads["selections"].setdefault(self._path + name, set()).update(given) or []
         if (kind, name) == (Node, "has_kind"):
             return lambda asked: self._reads["kinds"].append(asked) or self._fact.has_kind(asked)
-        if (kind, name) == (Node, "events_of"):
-            return lambda *kinds: self._reads["events"].extend(kinds) or []
         if (kind, name) == (Node, "gaps"):
             return lambda *sources: self._reads["sources"].extend(sources) or iter(())
         if name in kind.__struct_fields__:
@@ -83,7 +95,7 @@ def _answer(probe, node):
 
 
 def idle(probe, blank):
-    reads = {"facts": [], "keys": [], "prefixes": [], "kinds": [], "events": [], "sources": []}
+    reads = {"facts": [], "keys": [], "kinds": [], "selections": {}, "sources": []}
     try:
         answer = _answer(probe, _Watched(blank, "", reads))
     except (_Unforeseeable, TypeError):
@@ -91,12 +103,14 @@ def idle(probe, blank):
     if not all(isinstance(each, Skipped) and not each.missed for each in answer):
         return None
     assert answer == _answer(probe, blank), probe.id
+    keys = {key: (seen := blank.capture.get(key)) and seen.reason for key in sorted(reads.pop("keys"))}
+    selections = {method: tuple(sorted(given)) for method, given in reads.pop("selections").items()}
     read = {kind: tuple(sorted(set(names))) for kind, names in reads.items()}
-    return index.Idle(**read, skipped=tuple(each.reason for each in answer))
+    return index.Idle(**read, keys=keys, selections=selections, skipped=tuple(each.reason for each in answer))
 
 
 def _idle_on_each(probe):
-    found = {name: answer for name, blank in index.BLANK_NODES.items() if (answer := idle(probe, blank))}
+    found = {name: answer for name, blank in _BLANK_NODES.items() if (answer := idle(probe, blank))}
     if "files" in found and "kernel-log" not in found["files"].kinds:
         del found["a quiet kernel log"]  # it would say the same
     return found

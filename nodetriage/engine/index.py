@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from nodetriage.base.language import ENGLISH, current, of_the_interface, tr
-from nodetriage.capture.model import SOURCE_PREFIX, Capture, Origin, Status
+from nodetriage.capture.model import SOURCE_PREFIX, Capture, Observation, Origin, Status
 from nodetriage.diagnose.finding import Finding
 from nodetriage.diagnose.probe import Probe, Result, Skipped
 from nodetriage.facts.document import Document
@@ -61,14 +61,17 @@ class ParserEntry(_Entry, frozen=True, tag="parser"):
         return Parser(self.kind, self.parse, *given, self.signs, self.signs_in_any_case)
 
 
+def absent(key: str, reason: str | None) -> Observation | None:
+    return None if reason is None else Observation(key, Status.ABSENT, reason=reason)
+
+
 class Idle(Struct, frozen=True, omit_defaults=True):
     """What a probe reads from a blank node. A probe is pure, so it answers the same wherever these are blank too."""
 
     facts: tuple[str, ...] = ()  # such as runs.ranks.plogs
-    keys: tuple[str, ...] = ()  # observations that were missing
-    prefixes: tuple[str, ...] = ()  # with which no observation's key began
+    keys: dict[str, str | None] = {}  # observations that were missing, or that were absent for this reason
     kinds: tuple[str, ...] = ()  # kinds of output that it asked about
-    events: tuple[str, ...] = ()  # kinds of event that no log showed
+    selections: dict[str, tuple[str | int, ...]] = {}  # methods such as events_of, and arguments that selected nothing
     sources: tuple[str, ...] = ()  # sources that had no gaps
     skipped: tuple[str, ...] = ()  # the probe's reasons for skipping
 
@@ -76,10 +79,9 @@ class Idle(Struct, frozen=True, omit_defaults=True):
         read = attrgetter("whole", *self.facts)
         return (
             read(node) == read(blank)
-            and not any(map(node.capture.get, self.keys))
-            and not (self.prefixes and node.capture.starting_with(*self.prefixes))
+            and all(node.capture.get(key) == absent(key, reason) for key, reason in self.keys.items())
             and all(node.has_kind(kind) == blank.has_kind(kind) for kind in self.kinds)
-            and not (self.events and node.events_of(*self.events))
+            and not any(attrgetter(method)(node)(*given) for method, given in self.selections.items())
             and not any(node.gaps(*self.sources))
         )
 

@@ -6,7 +6,6 @@ from nodetriage.facts.document import Quote
 from nodetriage.facts.readings import Readings
 from nodetriage.knowledge.amd_models import AmdModel, amd_model
 
-SOURCE = "amd"
 # No Radeon has this power limit or this much memory of its own. The margins are ours.
 _MORE_WATTS_THAN_A_RADEON, _MORE_MIB_THAN_A_RADEON = 500, 120_000
 

@@ -113,6 +113,12 @@ class Node(Struct, eq=False):
     def events_of(self, *kinds: str) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]
 
+    def counters_named(self, *prefixes: str) -> list[Counter]:
+        return [counter for counter in self.counters if counter.name.startswith(prefixes)]
+
+    def pci_of(self, *vendors: int) -> list[PciDevice]:
+        return [device for device in self.pci.values() if device.vendor in vendors]
+
     def gaps(self, *sources: str) -> Iterator[str]:
         """Yield the reasons why these sources could not be read in full."""
         for name in sources:

@@ -150,6 +150,8 @@ class Cluster(Struct):
         """The cluster node that has these chips: the one read live, the one with their host name, or the only one
         shown.
         """
+        if not self.nodes:
+            return None
         if live := [node for node in self.nodes if node.live]:
             return live[0]
         host = (self.host or "").lower()

@@ -6,10 +6,10 @@ from msgspec import structs
 
 from nodetriage.base.language import tr
 from nodetriage.diagnose.finding import Finding
-from nodetriage.facts.amd import SOURCE
 from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node
 from nodetriage.facts.pci import AMD
+from nodetriage.facts.vendors.amd import SOURCE
 
 
 def is_about_a_display(lines: Sequence[Quote], node: Node) -> bool:

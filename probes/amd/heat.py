@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from nodetriage.base.language import tr, translatable
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
-from nodetriage.facts.amd import SOURCE, AmdGpu
+from nodetriage.facts.amd import AmdGpu
 from nodetriage.facts.node import Node
 from nodetriage.facts.readings import Number
+from nodetriage.facts.vendors.amd import SOURCE
 from nodetriage.probes.amd.absence import nothing_to_judge
 
 _SENSORS: tuple[tuple[str, Number, Number], ...] = (

@@ -6,8 +6,9 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result, Unreadable
-from nodetriage.facts.amd import SOURCE, AmdGpu
+from nodetriage.facts.amd import AmdGpu
 from nodetriage.facts.node import Node
+from nodetriage.facts.vendors.amd import SOURCE
 from nodetriage.probes.amd.absence import nothing_to_judge
 
 _GUIDE = "AMD Instinct Customer Acceptance Guide"

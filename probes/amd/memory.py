@@ -6,9 +6,9 @@ from nodetriage.base.language import tr, translatable
 from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
-from nodetriage.facts.amd import SOURCE, AmdGpu
+from nodetriage.facts.amd import AmdGpu
 from nodetriage.facts.node import Node
-from nodetriage.facts.vendors.amd import view
+from nodetriage.facts.vendors.amd import SOURCE, view
 from nodetriage.probes.amd.absence import nothing_to_judge
 
 _RDC = "ROCm Data Center Tool, its memory health check"

@@ -7,10 +7,10 @@ from msgspec import Struct
 from nodetriage.base.language import tr
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
-from nodetriage.facts.amd import SOURCE, AmdGpu
+from nodetriage.facts.amd import AmdGpu
 from nodetriage.facts.document import Quote
 from nodetriage.facts.node import Node
-from nodetriage.facts.vendors.amd import view
+from nodetriage.facts.vendors.amd import SOURCE, view
 from nodetriage.probes.amd.absence import nothing_to_judge
 from nodetriage.probes.growth import growing
 
@@ -95,7 +95,7 @@ def check(node: Node) -> Iterator[Result]:
     if not _links(node):
         yield nothing_to_judge(node, tr("PCIe links"), "amd-smi metric --pcie")
     labels = {gpu.bus_id or gpu.label: gpu.label for gpu in node.amd.gpus if not gpu.is_desktop}
-    counters = [each for each in node.counters if each.name == "recoveries" and each.device in labels]
+    counters = [each for each in node.counters_named("recoveries") if each.device in labels] if labels else []
     for each in growing(node, counters, lambda _: node.profile.threshold("pcie_recoveries_per_minute")):
         label = labels[each.counter.device]
         yield RETRAINING.finding(

@@ -6,8 +6,9 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code, Finding
 from nodetriage.diagnose.probe import Probe, Result
-from nodetriage.facts.amd import SOURCE, AmdGpu, LinkRow
+from nodetriage.facts.amd import AmdGpu, LinkRow
 from nodetriage.facts.node import Node
+from nodetriage.facts.vendors.amd import SOURCE
 from nodetriage.probes.amd.absence import nothing_to_judge
 
 _BOARD, _MOST_ON_A_BRIDGE = 8, 4  # cards are bridged in twos or fours, so a larger group is a baseboard

@@ -9,7 +9,7 @@ from nodetriage.base.text import count, series
 from nodetriage.diagnose.finding import Code
 from nodetriage.diagnose.probe import Probe, Result, Unreadable
 from nodetriage.facts.node import Node
-from nodetriage.facts.pci import PciDevice
+from nodetriage.facts.pci import HUAWEI, PciDevice
 from nodetriage.knowledge.npu_errors import npu_errors
 from nodetriage.probes.absence import gaps, not_here
 from nodetriage.probes.ascend import health
@@ -71,7 +71,7 @@ def _missing(node: Node, on_bus: list[PciDevice]) -> Iterator[Result]:
 
 
 def check(node: Node) -> Iterator[Result]:
-    on_bus = [device for device in node.pci.values() if device.is_npu and not device.passed_through]
+    on_bus = [device for device in node.pci_of(HUAWEI) if device.is_npu and not device.passed_through]
     if not any(npu.health for npu in node.npus):
         summary = node.source("npu")
         if node.npu_errors:

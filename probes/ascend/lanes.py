@@ -119,7 +119,7 @@ def _down(label: str, dead: list[int], npu: Npu | None, links: HccsLinks, part: 
 
 
 def _errors(node: Node) -> Iterator[Result]:
-    counters = [counter for counter in node.counters if counter.name.startswith("hccs.")]
+    counters = node.counters_named("hccs.")
     faulty = list(growing(node, counters, lambda _: node.profile.threshold("hccs_errors_per_minute")))
     for label in dict.fromkeys(each.counter.device for each in faulty):
         worst = max((each for each in faulty if each.counter.device == label), key=lambda each: each.increase)

@@ -140,7 +140,7 @@ def _conditions(node: Node, port: NpuPort) -> Iterator[Result]:
 
 
 def _errors(node: Node) -> Iterator[Result]:
-    counters = [counter for counter in node.counters if counter.name.startswith("npu_port.")]
+    counters = node.counters_named("npu_port.")
     faulty = list(growing(node, counters, lambda _: node.profile.threshold("receive_errors_per_minute")))
     for label in dict.fromkeys(each.counter.device for each in faulty):
         own = [each for each in faulty if each.counter.device == label]

@@ -111,6 +111,7 @@ def test_help_and_errors_of_click(said):
 )
 def test_what_programs_read_is_the_same_in_every_language(said, logs, monkeypatch, command):
     arguments = command.format(logs=logs).split()
+    monkeypatch.setattr("time.time", lambda: 1_800_000_000.0)  # the metrics hold the time of the check
     english = said(*arguments)
     monkeypatch.setenv("LC_ALL", "zh_CN.UTF-8")
     assert said(*arguments) == english and "Usage" not in english

@@ -101,10 +101,20 @@ def test_a_probe_that_reads_other_findings_is_never_idle():
     )
 
 
+def modules_loaded_by(given, folder):
+    program = f"import sys; from nodetriage.cli.main import run; run(['check', {given!r}]); print(*sys.modules)"
+    return subprocess.run([sys.executable, "-c", program], cwd=folder, capture_output=True, text=True).stdout
+
+
 def test_a_small_file_loads_nothing_of_other_subjects(tmp_path):
     (tmp_path / "ports").write_text("mlx5_0 port 1 ==> eth0 (Up)\n")
-    program = "import sys; from nodetriage.cli.main import run; run(['check', 'ports']); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True).stdout
+    loaded = modules_loaded_by("ports", tmp_path)
     assert "nodetriage.probes.rdma.ports" in loaded
     others = r"collect\.(?:sources|protocol)|fixes|fixtures|probes\.(?!rdma)\w+\.|parse\.(?:ascend|amd|job)"
     assert not re.findall(rf"nodetriage\.(?:{others}|facts\.(?:npu|amd|gpu|ranks|kubernetes))\S*", loaded)
+
+
+def test_an_nvidia_node_loads_no_parser_probe_or_fact_of_ascend(tmp_path):
+    loaded = modules_loaded_by("fixture:h800-healthy", tmp_path)
+    assert "nodetriage.probes.gpu.memory" in loaded
+    assert not re.findall(r"nodetriage\.(?:(?:parse|probes)\.ascend|facts\.(?:npu|vnpu|kubernetes|amd))\S*", loaded)

@@ -12,6 +12,8 @@ from nodetriage.facts.node import Node
 if TYPE_CHECKING:
     from nodetriage.facts.amd import AmdGpu
 
+SOURCE = "amd"
+
 
 def _links(gpu: AmdGpu) -> tuple[int, int] | None:
     """Count the XGMI links that are up and those that are down."""
@@ -81,7 +83,7 @@ def _traits(node: Node) -> Iterator[Trait]:
 VENDOR: Vendor = Vendor(
     name="AMD",
     kind="GPU",
-    source="amd",
+    source=SOURCE,
     firmware_name="VBIOS",
     for_a_ticket=translatable(
         "For an AMD GPU, also save `amd-smi static`, `amd-smi metric --ecc-blocks` and `amd-smi bad-pages`."

@@ -36,7 +36,7 @@ def check(node: Node) -> Iterator[Result]:
     asked = node.capture.starting_with("npu-smi info -t info-vnpu")
     unanswered = [seen for seen in asked if seen.key not in node.kinds]
     files = node.capture.get("/dev/vdavinci*")
-    if not node.capture.origin.privileged and (unanswered or node.vnpu_refusals):
+    if (unanswered or node.vnpu_refusals) and not node.capture.origin.privileged:
         yield Skipped(tr("npu-smi did not list the vNPUs for this user; root may add them"), tr("the vNPUs"))
     elif unanswered and (unanswered[0].status is Status.OK or (files and files.text)):
         yield Unreadable(unanswered[0].reason or tr("`{key}` printed no vNPU table", key=unanswered[0].key))
