@@ -92,9 +92,9 @@ def _times(subject: Subject) -> Iterator[str]:
 
 def _result(attempt: Attempt) -> str:
     if attempt.outcome == "fixed":
-        return tr("{at}: {fix} removed the fault.", at=attempt.at, fix=attempt.fix)
+        return tr("{at}: {fix} fixed the fault.", at=attempt.at, fix=attempt.fix)
     if attempt.uncured:
-        return tr("{at}: {fix} did not remove the fault.", at=attempt.at, fix=attempt.fix)
+        return tr("{at}: {fix} did not fix the fault.", at=attempt.at, fix=attempt.fix)
     if attempt.stopped_at:
         return tr(
             '{at}: {fix} stopped at the step "{stopped_at}".',

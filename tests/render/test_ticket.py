@@ -113,7 +113,7 @@ def test_the_archive_begins_with_its_summary_and_opens_as_a_recording(after_two_
     files = written(path := tmp_path / "ticket.zip", after_two_fixes)
     name, summary = next(iter(files.items()))
     assert name == "SUMMARY.txt" and summary in capfd.readouterr().out and path.stat().st_mode & 0o077 == 0
-    for text in ("h800-01", "serial EX8800A0417", 'stopped at the step "Stop nvidia-dcgm"', "did not remove the fault"):
+    for text in ("h800-01", "serial EX8800A0417", 'stopped at the step "Stop nvidia-dcgm"', "did not fix the fault"):
         assert text in summary
     assert "held by zebrauser" in files["fixes.txt"] and "$ nvidia-smi -r -i GPU-6dbd" in files["fixes.txt"]
     assert run(["check", "--format", "json", str(path)]) == 2
@@ -125,7 +125,7 @@ def test_a_redacted_ticket_tells_the_same_story_without_an_identifier(after_two_
     everything = " ".join([*files, *files.values()])
     private = ("h800-01", "1650000000105", "6dbd83c8", "EX8800A0417", "MT0000X00355", "EO0000070912", "zebrauser")
     assert [text for text in private if text in everything] == []
-    assert "gpu-reset did not remove the fault" in files["SUMMARY.txt"] and "GPU5: model" in files["SUMMARY.txt"]
+    assert "gpu-reset did not fix the fault" in files["SUMMARY.txt"] and "GPU5: model" in files["SUMMARY.txt"]
     assert json.loads(files["report.json"])["next"] == "nodetriage fix --only reboot"
 
 
