@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -73,7 +74,8 @@ def print_report(
 
         write_report(output, render(result, form, verbose), public=form == "prometheus")
     else:
-        show(render(result, form, verbose))
+        with fitting_the_terminal():
+            show(render(result, form, verbose))
     return EXIT_CODES[result.report.verdict]
 
 
@@ -89,6 +91,16 @@ def _job_files(names: Sequence[str]) -> Capture:
     if not examine(files, ()).node.jobs:
         raise UsageError(tr("--job {names}: found no setting of a job in it", names=names[0]))
     return files
+
+
+def fitting_the_terminal() -> AbstractContextManager[None]:
+    if not (sys.stdout and sys.stdout.isatty()):
+        return nullcontext()
+    import shutil
+
+    from nodetriage.render.text import WIDTH, narrowed
+
+    return narrowed(shutil.get_terminal_size((WIDTH, 0)).columns)
 
 
 def show(text: str) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from nodetriage.base.language import tr
-from nodetriage.cli.check import show
+from nodetriage.cli.check import fitting_the_terminal, show
 from nodetriage.cli.options import profile_options
 from nodetriage.engine.plugins import installed
 from nodetriage.engine.workbench import Triage
@@ -29,8 +29,10 @@ def explain(term: tuple[str, ...], **_profile: object) -> int:
         codes = installed().codes
         width = max(map(len, codes))
         show("".join(f"{name:<{width}}  {tr(code.summary)}\n" for name, code in codes.items()))
-    elif isinstance(found := look_up(term), Triage):
-        show("\n".join(list(findings(found))[1:]) + "\n")
     else:
-        show("\n".join(map(render_entry, found)))
+        with fitting_the_terminal():
+            if isinstance(found := look_up(term), Triage):
+                show("\n".join(list(findings(found))[1:]) + "\n")
+            else:
+                show("\n".join(map(render_entry, found)))
     return 0

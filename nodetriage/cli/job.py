@@ -12,7 +12,7 @@ from nodetriage.base.language import tr
 from nodetriage.base.text import count, one_line
 from nodetriage.capture import recording
 from nodetriage.capture.model import Capture
-from nodetriage.cli.check import FORMATS, render, show
+from nodetriage.cli.check import FORMATS, fitting_the_terminal, render, show
 from nodetriage.cli.fleet_options import Hosts, host_options, recorded
 from nodetriage.cli.options import (
     format_option,
@@ -129,7 +129,8 @@ def job(
     nodes = _nodes(structs.replace(found, query=query), asked)
     capture = job_capture.joined(found, nodes, [*job_capture.outputs(found, asked.deadline), *(files or ())])
     result = triage(capture, None, profile)
-    show(render(result, form, verbose))
+    with fitting_the_terminal():
+        show(render(result, form, verbose))
     if output:
         try:
             recording.save(capture, output)

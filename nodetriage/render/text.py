@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from nodetriage.base.cells import cells, has_chinese, padded, wrap_chinese
@@ -24,13 +26,25 @@ if TYPE_CHECKING:
     from nodetriage.fixes.engine.plan import Proposal
 
 WIDTH = 100
+_LEAST_WIDTH = 60
+_width = ContextVar("width", default=WIDTH)
 _LABEL_WIDTH = 10
 _SYMPTOM_EVIDENCE = 2
 _MAX_LISTED = 15
 
 
+@contextmanager
+def narrowed(columns: int) -> Iterator[None]:
+    """Wrap for a terminal, if it is narrower than the usual width. Files always have the usual width."""
+    token = _width.set(min(max(columns, _LEAST_WIDTH), WIDTH))
+    try:
+        yield
+    finally:
+        _width.reset(token)
+
+
 def field(label: str, text: str, indent: int = 0) -> str:
-    room = WIDTH - cells(_label(label, indent))
+    room = _width.get() - cells(_label(label, indent))
     if has_chinese(text):
         return listing(label, list(wrap_chinese(text, room)), indent)
     return listing(label, textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False), indent)
@@ -42,8 +56,8 @@ def _label(label: str, indent: int) -> str:
 
 def _paragraph(text: str, first: str = "", later: str = "", at_hyphens: bool = True) -> str:
     if has_chinese(text):
-        return "\n".join(wrap_chinese(text, WIDTH, first, later))
-    return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=at_hyphens)
+        return "\n".join(wrap_chinese(text, _width.get(), first, later))
+    return textwrap.fill(text, _width.get(), initial_indent=first, subsequent_indent=later, break_on_hyphens=at_hyphens)
 
 
 def listing(label: str, lines: list[str], indent: int = 0) -> str:
@@ -121,7 +135,7 @@ def _timeline(triage: Triage) -> Iterator[str]:
     width = max(len(each.time or "") for each in shown)
     yield heading(tr("Timeline"))
     for each in shown:
-        yield f"  {each.time or '':<{width}}  {one_line(wording.moment(each), WIDTH - width - 4)}"
+        yield f"  {each.time or '':<{width}}  {one_line(wording.moment(each), _width.get() - width - 4)}"
     if len(moments) > len(shown):
         yield "  " + tr("and {rest}", rest=count(len(moments) - len(shown), "other event"))
 

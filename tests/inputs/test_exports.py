@@ -131,6 +131,22 @@ def test_a_break_that_is_only_likely_makes_the_verdict_unknown(tmp_path):
     assert report.verdict == "unknown" and "seems to be wrapped at column 80" in report.headline
 
 
+@pytest.mark.parametrize("width", [78, 80, 100])
+@pytest.mark.parametrize("before", ["  # ", "  restartPolicy: Never # "])
+def test_a_long_comment_does_not_swallow_the_setting_below_it(tmp_path, width, before):
+    comment = (before + "the rails are on the host " * 5)[: width - 1] + "."
+    container = ["  - name: job", "    resources:", "      limits:", "        nvidia.com/gpu: 8", "        rdma/hca: 1"]
+    container += [
+        "    securityContext:",
+        "      privileged: true",
+        "    env:",
+        "    - name: NCCL_IB_HCA",
+        "      value: mlx5",
+    ]
+    lines = ["apiVersion: v1", "kind: Pod", "spec:", "  hostNetwork: true", comment, "  hostIPC: true", "  containers:"]
+    assert report_on(tmp_path, "\n".join([*lines, *container, ""])).verdict == "ok"
+
+
 def test_plain_text_is_left_as_it_is():
     assert [name for name, text in SAMPLES.items() if Layers(text, is_whole=True)] == []
 

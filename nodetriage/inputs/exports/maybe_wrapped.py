@@ -13,6 +13,7 @@ _NARROWEST, _WIDEST = 60, 200
 _MAIL_WIDTHS = (72, 76, 78, 80)
 _GAP = 14  # the gap between two columns, which mail drops at a break
 _HAS_COLUMNS = lazy(r"\S {2,}\S.*\S {2,}\S")
+_COMMENT = lazy(r"(?:^|\s)# ")
 _STANDS_ALONE = lazy(
     r"\s*(?:[A-Z][A-Z\d_]+=|\w+=\d+$|#|(?:export|unset|source|if|fi|done|else|echo|set|cd)\b|\[nodetriage: )"
 )
@@ -41,6 +42,9 @@ def readings(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _is_full(line: str, below: str, width: int, is_cut: bool) -> bool:
+    # Joining a line to a comment could only hide a setting. The tables of nccl-tests also begin with #.
+    if _COMMENT.search(line) and not _HAS_COLUMNS.search(line):
+        return False
     if is_cut:
         is_in_a_gap = width - _GAP < len(line) < width and _HAS_COLUMNS.search(line)
         return width - 1 <= len(line) <= width or bool(is_in_a_gap)
