@@ -63,7 +63,7 @@ def write_cluster_config(
     if len(configs) > 1:
         raise UsageError(tr("give one cluster config at a time"))
     if configs:
-        content = cluster_config.mended(configs[0], soc_version, nodes)
+        content = cluster_config.corrected(configs[0], soc_version, nodes)
     else:
         content = cluster_config.for_nodes(nodes, soc_version or cluster_config.soc_version(nodes), addresses, port)
     text, report = cluster_config_file.checked(content)

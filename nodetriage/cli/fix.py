@@ -222,8 +222,8 @@ def _guide(report: Report, executor: Executor, choices: _Choices) -> int:
         if result.outcome == "still-broken":
             return _EXIT_CODES[result.outcome]
         if interrupted:
-            mended = result.after is not None and not choices.due(result.after, besides=[wanted.id])
-            return _EXIT_CODES["fixed" if mended else "refused" if result.after is None else "still-broken"]
+            is_cured = result.after is not None and not choices.due(result.after, besides=[wanted.id])
+            return _EXIT_CODES["fixed" if is_cured else "refused" if result.after is None else "still-broken"]
         refused |= result.outcome == "refused"
         report = result.after or report
     if refused or remains:

@@ -78,7 +78,7 @@ def _host_address(node: Node) -> str | None:
     return next((address for address in (best and best.addresses) or () if ":" not in address), None)
 
 
-def mended(config: ClusterConfig, chip: str | None, nodes: Sequence[Node]) -> Any:
+def corrected(config: ClusterConfig, chip: str | None, nodes: Sequence[Node]) -> Any:
     """Return plain JSON with the same content, and the chip's name in place of its placeholder."""
     if config.root is None:
         what, quote = config.broken or ("", config.quote)

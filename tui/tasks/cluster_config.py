@@ -71,7 +71,7 @@ def check(desk: Desk) -> Sheet:
         if not any(each.is_fault for each in judged.findings):
             return Page(judged.body, judged.outcome)
         try:
-            content = cluster_config.mended(config, values["chip"] or None, nodes)
+            content = cluster_config.corrected(config, values["chip"] or None, nodes)
         except UsageError as error:
             return Page(
                 [*judged.body, plain(tr("It cannot be corrected: {error}", error=error), "warning")], judged.outcome

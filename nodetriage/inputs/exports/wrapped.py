@@ -171,20 +171,20 @@ def _way_of_a_log(lines: list[str]) -> tuple[int, bool] | None:
     return None
 
 
-def _mended(lines: list[str], width: int, is_cut: bool, only_stamped: bool, is_checked: bool) -> dict[range, str]:
-    mended: dict[range, str] = {}
+def _rejoined(lines: list[str], width: int, is_cut: bool, only_stamped: bool, is_checked: bool) -> dict[range, str]:
+    joined_lines: dict[range, str] = {}
     for chain in _chains(lines, width, is_cut):
         if not only_stamped or _is_stamped(lines[chain[0]]):
             pieces = lines[chain.start : chain.stop]
             joined = joined_up(pieces, width, is_cut)
-            if is_checked and len(mended) < _MAX_PROOFS:
+            if is_checked and len(joined_lines) < _MAX_PROOFS:
                 # Mail also breaks similar lines in the same column.
                 if is_cut and width in MAIL and _gains([joined], spaced := joined_up(pieces, width, False)):
                     joined = spaced
                 if _loses(pieces, joined):
                     chain, joined = chain[:-1], joined_up(pieces[:-1], width, is_cut)
-            mended[chain] = joined
-    return mended
+            joined_lines[chain] = joined
+    return joined_lines
 
 
 def _rows(lines: list[str]) -> dict[range, str]:
@@ -210,7 +210,7 @@ def _is_rest_of_a_row(row: str, below: str) -> bool:
 
 def _proven(lines: list[str]) -> dict[range, str]:
     """Rejoin lines where a known message proves the break. In each paragraph, the longest line gives the width."""
-    mended: dict[range, str] = {}
+    joined_lines: dict[range, str] = {}
     proofs = 0
     for is_filled, group in groupby(range(len(lines)), lambda at: bool(lines[at].strip("` "))):
         places = list(group)
@@ -234,8 +234,8 @@ def _proven(lines: list[str]) -> dict[range, str]:
                 if _gains(pieces, joined) and not _loses(pieces, joined):
                     taken.update(chain)
                     start = places[0] + chain.start - is_second
-                    mended[range(start, places[0] + chain.stop)] = block[0] * is_second + joined
-    return mended
+                    joined_lines[range(start, places[0] + chain.stop)] = block[0] * is_second + joined
+    return joined_lines
 
 
 def unquoted(lines: list[str]) -> list[str]:
@@ -246,15 +246,15 @@ def reader_for(lines: list[str], is_whole: bool) -> Reader | None:
     """Return a reader that unwraps these lines, which are a whole text or the beginning of a large one."""
     plain = unquoted(lines)
     if width := _cut_at(plain):
-        return partial(_read, partial(_mended, width=width, is_cut=True, only_stamped=False, is_checked=is_whole))
+        return partial(_read, partial(_rejoined, width=width, is_cut=True, only_stamped=False, is_checked=is_whole))
     if way := _way_of_a_log(plain):
-        return partial(_read, partial(_mended, width=way[0], is_cut=way[1], only_stamped=True, is_checked=is_whole))
+        return partial(_read, partial(_rejoined, width=way[0], is_cut=way[1], only_stamped=True, is_checked=is_whole))
     return partial(_read, lambda _: proven) if is_whole and (proven := _proven(plain) or _rows(plain)) else None
 
 
-def _read(mend: Callable[[list[str]], dict[range, str]], lines: list[str]) -> Iterator[Entry]:
+def _read(rejoin: Callable[[list[str]], dict[range, str]], lines: list[str]) -> Iterator[Entry]:
     plain = unquoted(lines)
-    starts = {chain.start: (chain.stop, text) for chain, text in mend(plain).items()}
+    starts = {chain.start: (chain.stop, text) for chain, text in rejoin(plain).items()}
     at = 0
     while at < len(lines):
         stop, text = starts.get(at) or (at + 1, plain[at])
