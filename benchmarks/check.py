@@ -71,11 +71,10 @@ def _typical(environment: dict[str, str], *commands: list[str | Path]) -> list[t
 def _against_peers(programs: Path, node: StandinNode) -> Iterator[Row]:
     arguments = node.argv("check", "--format", "json")[1:]
     check: list[str | Path] = [programs / "nodetriage", *arguments]
-    (own, report), (nvitop, table), (gpumedic, _) = _typical(
-        _environment(node), check, [programs / "nvitop", "-1"], [programs / "gpumedic", "scan"]
-    )
+    (own, report), (nvitop, table) = _typical(_environment(node), check, [programs / "nvitop", "-1"])
     assert json.loads(report)["verdict"] == "ok" and table.count("H800") == 8
     yield Row("check of 8 GPUs and 8 bonds against nvitop -1", own / nvitop, 3, f"{own:.2f} s, {nvitop:.2f} s")
+    (own, _), (gpumedic, _) = _typical(_environment(node), check, [programs / "gpumedic", "scan"])
     yield Row("the same against gpumedic scan", own / gpumedic, 2.5, f"{own:.2f} s, {gpumedic:.2f} s")
     *_, output = run(programs / "python", "-Ic", _OWN_MEMORY, *arguments, repeats=1, environment=_environment(node))
     yield Row("its main process in MB", int(output.split()[-1]) / 1024, 80)

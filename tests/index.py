@@ -1,4 +1,4 @@
-"""Writes engine/index.jsonl and knowledge/message_index.jsonl: `python -m tests.index`, or `make generated`."""
+"""Writes the indexes and the compiled tables: `python -m tests.index`, or `make generated`."""
 
 import inspect
 import sys
@@ -6,8 +6,10 @@ from functools import cache
 from types import FunctionType, MethodType
 
 import msgspec
+import tomli
 from msgspec import Struct
 
+from nodetriage import knowledge
 from nodetriage.capture.model import SOURCE_PREFIX, Capture
 from nodetriage.collect.sources import presence
 from nodetriage.diagnose.probe import Probe, Skipped
@@ -172,7 +174,15 @@ def message_text():
     return msgspec.json.Encoder().encode_lines(catalogue.listings()).decode()
 
 
+def tables_text():
+    paths = sorted(knowledge.COMPILED.parent.glob("*.toml"))
+    lines = [each for path in paths for each in (path.name, tomli.loads(path.read_text(encoding="utf-8")))]
+    return msgspec.json.Encoder().encode_lines(lines).decode()
+
+
 def write():
+    knowledge.COMPILED.write_text(tables_text(), encoding="utf-8")
+    knowledge._tables.cache_clear()
     catalogue.INDEX.write_text(message_text(), encoding="utf-8")
     index.PATH.write_text(text(), encoding="utf-8")
 

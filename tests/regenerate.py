@@ -90,6 +90,7 @@ def main():
     (PROJECT / "docs/findings.md").write_text(findings_reference())
     report_schema.PATH.write_text(report_schema.text())
     seen_in.PATH.write_text(seen_in.text())
+    index.write()  # that table is compiled too
     translations.write()
     snapshots.write()
     manual.write()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodetriage import knowledge
 from nodetriage.engine.index import PATH as INDEX
 from nodetriage.knowledge import catalogue
 from tests import index, report_schema
@@ -30,6 +31,10 @@ def test_the_reference_of_finding_codes():
 
 def test_the_json_schema():
     assert report_schema.PATH.read_text() == report_schema.text()
+
+
+def test_the_compiled_tables():
+    assert knowledge.COMPILED.read_text(encoding="utf-8") == index.tables_text(), "run `python -m tests.index`"
 
 
 def test_the_index_of_messages():

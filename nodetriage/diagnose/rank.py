@@ -1,13 +1,14 @@
 """The ranker: weighs each finding's possible causes against the other findings, and groups symptoms under causes."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from msgspec import Struct, structs
 
 from nodetriage.base.language import tr
-from nodetriage.diagnose.culprit import Culprit, culprit_in
 from nodetriage.diagnose.finding import SEVERITIES, Candidate, Finding, Standing
 from nodetriage.diagnose.probe import ProbeResult
 from nodetriage.diagnose.support import Clock, on_one_device, shows_the_whole_job
@@ -17,6 +18,9 @@ from nodetriage.knowledge import resources
 from nodetriage.knowledge.dangers import with_dangers
 from nodetriage.knowledge.reports import SHOWN, reports_of
 from nodetriage.knowledge.signature import Cause
+
+if TYPE_CHECKING:
+    from nodetriage.diagnose.culprit import Culprit
 
 _CANDIDATES = 3
 _STANDINGS = get_args(Standing)
@@ -194,10 +198,18 @@ def _as_head(head: Finding, symptoms: list[Finding]) -> Finding:
     return head
 
 
+def _culprit(findings: list[Finding], nodes: Sequence[Node]) -> Culprit | None:
+    if not any(each.ranks or each.hosts for each in findings):
+        return None
+    from nodetriage.diagnose.culprit import Culprit, culprit_in
+
+    return Culprit(named, nodes) if (named := culprit_in(findings)) else None
+
+
 def rank(findings: list[Finding], probes: Sequence[ProbeResult], nodes: Sequence[Node]) -> list[Finding]:
     """Order the findings by importance, with each cause before its symptoms."""
     findings = list(_tagged(findings))
-    culprit = Culprit(named, nodes) if (named := culprit_in(findings)) else None
+    culprit = _culprit(findings, nodes)
     findings = culprit.with_symptoms(findings) if culprit else findings
     ranker = _Ranker(findings, probes, nodes, culprit)
     symptoms: dict[str | None, list[Finding]] = {}

@@ -78,6 +78,16 @@ def placement(gpu: Gpu | Accelerator, node: Node) -> Placement:
     return Placement(numa_node, None, None)
 
 
+def bridges_above_ends(node: Node) -> list[PciDevice]:
+    """Return the PCI bridges that have an accelerator or an RDMA card behind them."""
+    ends = [
+        *(node.pci[each.bus_id] for each in accelerators(node) if each.bus_id in node.pci),
+        *rdma_cards(node).values(),
+    ]
+    on_the_way = {step.address for device in ends for step in path_to(device, node)}
+    return [device for device in node.pci.values() if device.device_class == 0x0604 and device.address in on_the_way]
+
+
 def ends_below(address: str | None, node: Node) -> list[str]:
     """The accelerators and RDMA cards at this address, or behind it."""
     if found := accelerator(node, address):

@@ -1,15 +1,25 @@
-"""What we know about hardware and software, as data files. Every entry names its source."""
+"""What we know about hardware and software, as data files. Every entry names its source.
 
+People edit the TOML files. `python -m tests.index` compiles those of this folder into tables.jsonl, which is read
+about ten times faster.
+"""
+
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import tomli
 
 T = TypeVar("T")
+COMPILED = Path(__file__).with_name("tables.jsonl")
+
+
+@cache
+def _tables() -> dict[str, bytes]:
+    """Each file has two lines: its name, and its content."""
+    lines = COMPILED.read_bytes().splitlines()
+    return dict(zip(map(msgspec.json.decode, lines[::2]), lines[1::2], strict=True))
 
 
 def load(name: str, schema: type[T]) -> T:
-    return msgspec.convert(
-        tomli.loads((Path(__file__).parent / name).read_text(encoding="utf-8")), schema, str_keys=True
-    )
+    return msgspec.json.decode(_tables()[name], type=schema)

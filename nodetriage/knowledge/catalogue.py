@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
-import tomli
 from msgspec import Struct
 
 from nodetriage.knowledge import load
@@ -107,22 +106,28 @@ def _all_words() -> Iterator[str]:
     return chain(*(each.words for each in _index()), site_words())
 
 
+def _parsed(text: str) -> dict[str, Any]:
+    import tomli
+
+    return tomli.loads(text)
+
+
 @cache
 def _shared(file: str) -> dict[str, Any]:
     """A file's table `every` holds what all of its signatures share."""
-    return dict(tomli.loads(_entries(file)[0].text).get("every", {}))
+    return dict(_parsed(_entries(file)[0].text).get("every", {}))
 
 
 @cache
 def _signature(entry: _Entry) -> Signature:
-    signature = msgspec.convert(_shared(entry.file) | tomli.loads(entry.text.partition("\n")[2]), Signature)
+    signature = msgspec.convert(_shared(entry.file) | _parsed(entry.text.partition("\n")[2]), Signature)
     _rank(signature, True, entry.file, entry.place)
     return signature
 
 
 @cache
 def _code(entry: _Entry) -> ErrorCode:
-    return msgspec.convert(tomli.loads(entry.text.partition("\n")[2]), ErrorCode)
+    return msgspec.convert(_parsed(entry.text.partition("\n")[2]), ErrorCode)
 
 
 @cache

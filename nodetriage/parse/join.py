@@ -18,8 +18,10 @@ def read_documents(node: Node, documents: Sequence[Document], parsers: Sequence[
     node.documents = {document.source: document for document in documents}
     # A marker that begins with white space would take quadratic time over a run of empty lines.
     texts = ["\n".join(filter(None, document.lines)) for document in documents]
+    everything = list(zip(documents, texts, strict=True))
+    pasted = [(document, text) for document, text in everything if document.pasted]
     for parser in parsers:
-        for document, text in zip(documents, texts, strict=True):
+        for document, text in everything if parser.keys else pasted:
             try:
                 if parser.wants(document, text) and parser.parse(document, node):
                     node.kinds.setdefault(document.observation.key, []).append(parser.kind)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import cache
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -42,12 +43,14 @@ class Parser(Struct, frozen=True):
         return _is_among(document.observation.key, self.keys)
 
 
-@lru_cache(maxsize=2**15)  # every node of a fleet has the same keys
 def _is_among(key: str, patterns: tuple[str, ...]) -> bool:
-    # fnmatch compiles each pattern, which costs more than all the matching, and most are plain names.
-    return key in patterns or any(fnmatchcase(key, pattern) for pattern in _with_wildcards(patterns))
+    """fnmatch compiles each pattern, which costs more than all the matching, so first compare how they begin."""
+    if not key.startswith(beginnings := _beginnings(patterns)):
+        return False
+    fitting = (each for each, beginning in zip(patterns, beginnings, strict=True) if key.startswith(beginning))
+    return key in patterns or any(fnmatchcase(key, each) for each in fitting if not _WILDCARDS.isdisjoint(each))
 
 
 @cache
-def _with_wildcards(patterns: tuple[str, ...]) -> list[str]:
-    return [pattern for pattern in patterns if not _WILDCARDS.isdisjoint(pattern)]
+def _beginnings(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple("".join(takewhile(lambda character: character not in _WILDCARDS, each)) for each in patterns)

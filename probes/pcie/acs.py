@@ -8,7 +8,7 @@ from nodetriage.diagnose.finding import Code
 from nodetriage.diagnose.probe import Probe, Result, Skipped
 from nodetriage.facts.node import Node
 from nodetriage.facts.pci import MELLANOX, PciDevice
-from nodetriage.facts.topology import ends_below, rdma_cards
+from nodetriage.facts.topology import bridges_above_ends, ends_below, rdma_cards
 from nodetriage.facts.vendors import accelerators
 from nodetriage.probes.absence import gaps, not_here
 
@@ -34,11 +34,7 @@ _WHAT_IT_DOES = translatable(
 
 def redirecting_bridges(node: Node) -> list[PciDevice]:
     """Return only the bridges above GPUs and RDMA cards: a healthy HGX board has ACS on above its NVSwitches."""
-    return [
-        device
-        for device in node.pci.values()
-        if (device.acs_control or 0) & _REDIRECTS and device.device_class == 0x0604 and ends_below(device.address, node)
-    ]
+    return [bridge for bridge in bridges_above_ends(node) if (bridge.acs_control or 0) & _REDIRECTS]
 
 
 def isolating_devices(node: Node) -> list[PciDevice]:
@@ -78,9 +74,7 @@ def _switch_is_in_the_card(node: Node) -> bool:
 
 
 def check(node: Node) -> Iterator[Result]:
-    bridges = [
-        device for device in node.pci.values() if device.device_class == 0x0604 and ends_below(device.address, node)
-    ]
+    bridges = bridges_above_ends(node) if node.pci else []
     if node.host.in_vm:
         yield Skipped(tr("a virtual machine needs ACS"))
     elif not (node.gpus or node.amd.instincts):
