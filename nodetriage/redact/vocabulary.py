@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+
+import tomli
 
 from nodetriage import knowledge
 from nodetriage.engine.plugins import installed
@@ -34,7 +35,7 @@ def is_known(word: str) -> bool:
 @cache
 def _known() -> frozenset[str]:
     folder = Path(knowledge.__file__).parent
-    files = (knowledge.load(str(path.relative_to(folder)), dict[str, Any]) for path in folder.rglob("*.toml"))
+    files = (tomli.loads(path.read_text(encoding="utf-8")) for path in folder.rglob("*.toml"))
     texts = [text for file in files for text in _texts(file)]
     texts += [text for each in installed().parsers for text in (each.kind, each.marker or "", *each.words, *each.keys)]
     text = re.sub(r"\\[a-zA-Z]", " ", " ".join([_OF_PATHS, *texts]))

@@ -12,7 +12,7 @@ from nodetriage.facts.vendors.ascend import part_of
 from nodetriage.probes.absence import gaps, not_here
 from nodetriage.probes.growth import growing, unjudged
 
-_DRIVER = "hicann/driver, dms_hccs_feature.c: a link is sound only with four lanes and a started link layer"
+_DRIVER = "hicann/driver, dms_hccs_feature.c: a link is healthy only with four lanes and a started link layer"
 _REPAIR = (
     "When its jobs have ended, power the server off and on. If the link does not recover, give the output of "
     "`npu-smi info -t hccs -i CARD -c CHIP` to the vendor."

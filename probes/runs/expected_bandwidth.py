@@ -106,8 +106,8 @@ def reached(node: Node) -> LoadProfile:
     """Return the bandwidths that a baseline's own runs reached, as the target for other nodes."""
     keyed = [(_profile_key(node, run), run) for run in node.runs.collectives]
     keyed += [(hccl_profile_key(node, run), run) for run in node.runs.hccl_tests]
-    sound = [(key, run.peak) for key, run in keyed if run.finished and not run.wrong]
-    return LoadProfile(**{key: peak.bus_bandwidth for key, peak in sound if key and peak})
+    valid = [(key, run.peak) for key, run in keyed if run.finished and not run.wrong]
+    return LoadProfile(**{key: peak.bus_bandwidth for key, peak in valid if key and peak})
 
 
 def expected(node: Node, run: CollectiveRun, peak: CollectiveRow) -> Expectation | str:

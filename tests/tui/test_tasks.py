@@ -131,7 +131,7 @@ async def test_an_opened_config_is_mended_in_a_copy_and_no_file_is_overwritten(h
         await pilot.press("enter", "enter")
         await see(pilot, "--cluster_config=", "It passes")
     assert Path("c.json").read_text() == text
-    assert "<soc_version>" not in Path("c-mended.json").read_text()
+    assert "<soc_version>" not in Path("c-corrected.json").read_text()
 
 
 @system

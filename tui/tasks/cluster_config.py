@@ -76,7 +76,7 @@ def check(desk: Desk) -> Sheet:
             return Page(
                 [*judged.body, plain(tr("It cannot be corrected: {error}", error=error), "warning")], judged.outcome
             )
-        name = f"{Path(config.quote.source).stem}-mended.json"
+        name = f"{Path(config.quote.source).stem}-corrected.json"
         page, fares = _result(desk, content, nodes, name, [*judged.body, plain(tr("The corrected copy"), "heading")])
         if fares.tone == "ok":
             outcome = Outcome(tr("The file has faults. Its corrected copy has none."), judged.outcome.tone)
