@@ -7,11 +7,12 @@ from nodetriage.engine.index import PATH as INDEX
 from nodetriage.knowledge import catalogue
 from tests import index, report_schema
 from tests import regenerate as generate
+from tests.helpers import mostly_system
 from tests.standin import bundled_jobs
 from tests.standin.node import PROJECT
 
 
-@pytest.mark.parametrize("name", generate.BASE_FIXTURES)
+@pytest.mark.parametrize("name", mostly_system(generate.BASE_FIXTURES, 4))
 def test_a_base_fixture_is_what_the_live_path_records(name, tmp_path, nvml_library, warm):
     folder = PROJECT / "fixtures" / name
     committed = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

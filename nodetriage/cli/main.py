@@ -136,9 +136,14 @@ def _run(arguments: list[str], at_end: ExitStack) -> int:
 
 
 def _end_quickly(exit_codes: list[int]) -> None:
-    """Skip the freeing of every object, which takes 4% of a short run. A plug-in may rely on it to close a file."""
+    """Skip the freeing of every object, which takes 4% of a short run.
+
+    Do so only if all the code is ours. A plug-in may rely on it to close a file, and a script that calls `main` has its
+    own exit code.
+    """
     gc.freeze()
-    if exit_codes and not plugins.imported:
+    script = getattr(sys.modules["__main__"], "__file__", None) or ""
+    if exit_codes and script.endswith(("/nodetriage", "/nodetriage/__main__.py")) and not plugins.imported:
         with suppress(OSError, ValueError):  # the usual exit then reports that the output was not written
             for stream in filter(None, (sys.stdout, sys.stderr)):
                 stream.flush()

@@ -29,6 +29,7 @@ def test_only_our_own_program_forks_and_only_while_it_has_one_thread(before, kin
     assert done.stdout.strip() == kind, done.stderr
 
 
+@pytest.mark.system
 @pytest.mark.cold
 def test_no_process_imports_another_makers_source(standin, tmp_path):
     node, seen = standin(h800()), tmp_path / "imports"

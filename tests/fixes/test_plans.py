@@ -127,6 +127,7 @@ def test_what_does_not(propose, changes):
     assert blocked(propose("gpu-reset", p2p_fault(**changes))) is None
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("node", "commands", "disruptive"),
     [

@@ -15,7 +15,7 @@ from nodetriage.engine.workbench import examine
 from nodetriage.fixtures import load_fixture
 from nodetriage.inputs import streams
 from nodetriage.inputs.load import load_inputs
-from tests.helpers import faults, outcome
+from tests.helpers import faults, mostly_system, outcome
 from tests.inputs.exporting import zstd
 from tests.samples import node as samples
 from tests.standin.node import NODETRIAGE
@@ -66,7 +66,7 @@ PACKED = {
 }
 
 
-@pytest.mark.parametrize("how", PACKED)
+@pytest.mark.parametrize("how", mostly_system(PACKED, 3))
 def test_by_content_from_a_file_and_from_a_pipe(checked, how):
     report = checked(PACKED[how])
     assert faults(report) == LOST and [given.kinds for given in report.inputs] == [["kernel-log"]]

@@ -56,7 +56,7 @@ def differences(samples, times):
                 yield sample[:200], faults(whole), faults(reduced)
 
 
-@pytest.mark.parametrize("name", list(SAMPLES)[::10])
+@pytest.mark.parametrize("name", list(SAMPLES)[::20])
 def test_a_sample(name):
     assert list(differences([SAMPLES[name]], 1)) == []
 

@@ -11,7 +11,7 @@ from nodetriage.knowledge import catalogue, resources
 from nodetriage.knowledge.signature import KNOWN, LEFTOVER
 from nodetriage.parse.logs.reader import FOLLOWING_LINES, LogReader
 from nodetriage.probes.runs.dcgm import meanings
-from tests.helpers import capture_of, codes, pasted
+from tests.helpers import capture_of, codes, mostly_system, pasted
 from tests.samples.job_output import job
 
 FILES = catalogue.file_names()
@@ -94,7 +94,7 @@ def wrong_with(row, example):
     return None
 
 
-@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("file", mostly_system(FILES, 4))
 def test_each_example_gets_its_own_row(file):
     tried = ((each, wrong_with(row, each)) for row in rows(file) for each in examples(row) if each)
     assert [f"{example[:80]!r} {wrong}" for example, wrong in tried if wrong] == []

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodetriage.inputs.decode import decode
-from tests.helpers import pasted
+from tests.helpers import mostly_system, pasted
 from tests.samples import node as samples
 from tests.standin import machines, output
 
@@ -32,7 +32,7 @@ def formats_of(report):
     return [kind for kind in report.inputs[0].kinds if kind != "job-messages"]
 
 
-@pytest.mark.parametrize("kind", samples.KINDS)
+@pytest.mark.parametrize("kind", mostly_system(samples.KINDS, 3))
 def test_each_kind_is_recognised_alone_however_it_was_saved(kind):
     text, verdict = samples.KINDS[kind]
     titles = [finding.title for finding in pasted(text).findings]

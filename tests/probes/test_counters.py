@@ -80,6 +80,7 @@ def test_sample_reads_twice_even_without_a_state_directory(standin):
         assert codes(json.loads(process.communicate()[0])) == ["nvlink-errors"]
 
 
+@pytest.mark.system
 def test_the_store_stays_small_when_a_check_runs_every_minute(tmp_path):
     for minute in range(300):
         stored.remember(tmp_path, Sample(60 * minute, {"gpu/replays": {"replays": min(minute, 250)}}))

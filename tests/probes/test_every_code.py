@@ -68,7 +68,7 @@ def test_no_code_lacks_a_case():
 LIVE = [name for name, pair in CASES.items() if any(isinstance(case, dict) for case in pair)]
 
 
-@pytest.mark.parametrize("name", [*(name for name in CASES if name not in LIVE), *mostly_system(LIVE, 6)])
+@pytest.mark.parametrize("name", [*(name for name in CASES if name not in LIVE), *mostly_system(LIVE, 15)])
 def test_code(name, live):
     def report_on(case):
         if isinstance(case, Profile):

@@ -1,3 +1,5 @@
+import pytest
+
 from nodetriage.cli.fleet_options import compared
 from nodetriage.knowledge.profile import Profile
 from nodetriage.tui.fleet_app import FleetApp
@@ -5,6 +7,7 @@ from tests.fleet.recordings import NEW_KERNEL, node, save
 from tests.tui.pilot import SMALL, see, shown
 
 
+@pytest.mark.system
 async def test_the_fleet_screen_opens_nodes_and_outliers_and_comes_back(tmp_path):
     folder = save(tmp_path / "fleet", [node(1), node(2, NEW_KERNEL), node(3, base="h800-p2p-ns")])
     (tmp_path / "fleet/[red]lost.zip").write_bytes(b"")

@@ -1,9 +1,11 @@
+import pytest
 from textual.events import Paste
 
 from tests.samples import node as samples
 from tests.tui.pilot import opened, see
 
 
+@pytest.mark.system
 async def test_pastes_add_up_and_can_be_dropped():
     async with opened("h800-healthy", "No fault found") as pilot:
         pilot.app.post_message(Paste(samples.LSMOD))

@@ -80,6 +80,7 @@ def test_many_ranks_on_one_host_or_on_none_all_have_a_cell(host):
     assert "39 to blame" in lines[3] and "a ! " in lines[3]
 
 
+@pytest.mark.system
 async def test_enter_shows_a_ranks_stack_and_last_lines_and_any_other_rank_can_be_found():
     async with opened("job-hung") as pilot:
         await see(pilot, "Rank     21", "Host     gpu-03")

@@ -110,6 +110,7 @@ async def test_the_mouse_selects_a_cell():
         await see(pilot, "── reth5 of bond2", "LACP in sync")
 
 
+@pytest.mark.system
 async def test_a_filter_keeps_lines_and_says_when_none_is_left():
     async with opened("h800-healthy") as pilot:
         await view(pilot, "RDMA")
@@ -142,6 +143,7 @@ async def test_node_text_is_shown_literally():
         await see(pilot, "Ticket")
 
 
+@pytest.mark.system
 async def test_help_the_palette_and_the_theme():
     async with opened("h800-healthy") as pilot:
         await pilot.press("?")

@@ -4,13 +4,13 @@ from random import Random
 import pytest
 
 from nodetriage.inputs.decode import decode
-from tests.helpers import faults, pasted
+from tests.helpers import faults, mostly_system, pasted
 from tests.parse.test_formats import AS_SAVED
 from tests.samples import fabric
 from tests.samples.fabric import KINDS
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", mostly_system(KINDS, 3))
 def test_each_kind_is_recognised_alone_however_it_was_saved(kind):
     text, verdict = KINDS[kind]
     findings = pasted(text).findings

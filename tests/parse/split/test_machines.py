@@ -163,6 +163,7 @@ def test_the_timeline_joins_logs_collapses_repeats_and_marks_the_first_fault():
 EVERYTHING = [text for text, _ in samples.KINDS.values()] + [*TWO.values(), job_output.job() + job_output.table(120)]
 
 
+@pytest.mark.system
 @given(st.lists(st.sampled_from(EVERYTHING), min_size=1, max_size=3), st.integers(), st.integers(0, 3000))
 def test_nothing_raises_on_mixed_cut_or_shuffled_input(texts, seed, cut):
     lines = "".join(texts).splitlines(True)

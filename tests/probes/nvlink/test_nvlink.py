@@ -32,6 +32,7 @@ def test_verdicts(text, verdict):
     assert pasted(text).verdict == verdict
 
 
+@pytest.mark.system
 def test_mig_turns_links_off_on_a100_only(live):
     for node, expected in ((machines.a100(), []), (machines.h800(), ["nvlink-down"])):
         node["gpus"][0]["mig"] = True

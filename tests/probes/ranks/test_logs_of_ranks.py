@@ -9,7 +9,7 @@ from nodetriage.engine.workbench import examine
 from nodetriage.facts.node import job_table
 from nodetriage.inputs.sieve import Sieve
 from nodetriage.parse.builtin import PARSERS
-from tests.helpers import codes, outcome, pasted
+from tests.helpers import codes, mostly_system, outcome, pasted
 from tests.standin.job_logs import bus, by_rank, crash, idle, init, one_file, start, text, timeout, unanswered
 
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 79.11 GiB"
@@ -53,8 +53,8 @@ def summary(*entries, stopped=()):
 
 @pytest.mark.parametrize(
     "prefix",
-    ["", "{rank:2}: ", "{node}: [default{local}]:", "[1,{rank}]<stderr>:", "{host}: ", "[pod/{host}/pytorch] ",
-     "(RayTrainWorker pid=400{local}, ip={address}) ", "[rank{local}]:"],
+    mostly_system(["", "{rank:2}: ", "{node}: [default{local}]:", "[1,{rank}]<stderr>:", "{host}: ", "[pod/{host}/pytorch] ",
+     "(RayTrainWorker pid=400{local}, ip={address}) ", "[rank{local}]:"], 3),
 )  # fmt: skip
 def test_the_table_is_the_same_however_the_lines_came(prefix):
     ranks = by_rank(16, {13: crash(13)})

@@ -99,6 +99,7 @@ def test_only_an_mtu_that_changes_the_rdma_size_counts(live):
     assert live(h800(bonds__2__mtu=9000)).verdict == "ok"
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("name", "increase", "expected"),
     [
