@@ -18,13 +18,13 @@ from nodetriage.collect.live import LiveNode
 from nodetriage.diagnose.probe import Probe
 from nodetriage.diagnose.report import Report, diagnose
 from nodetriage.engine.plugins import installed
-from nodetriage.facts.counters import EARLIER_SAMPLES, Sample, sample_of
 from nodetriage.facts.host import FIXES_TRIED
 from nodetriage.facts.vendors import VENDORS
 from nodetriage.knowledge.profile import Profile, default_thresholds
 from nodetriage.parse.split.nodes import build_nodes
 
 if TYPE_CHECKING:
+    from nodetriage.facts.counters import Sample
     from nodetriage.fixes.engine.plan import Fix, Proposal, Target
 
 _MAX_PASTES = 8  # more files than this were saved by a program, and each extra reading judges them all again
@@ -122,6 +122,8 @@ def as_capture(what: Capture | LiveNode, sample_seconds: float = 0, on_demand: t
         return what
     if not sample_seconds:
         return _collect_while_loading(what, on_demand)
+    from nodetriage.facts.counters import EARLIER_SAMPLES
+
     first = keep_counters(what, examine(what.collect(), probes=()))
     time.sleep(sample_seconds)
     capture = what.collect(on_demand)
@@ -158,6 +160,7 @@ def keep_counters(what: Capture | LiveNode, report: Report) -> Sample | None:
     if isinstance(what, Capture) or not node.counters or node.now is None:
         return None
     from nodetriage.collect import samples
+    from nodetriage.facts.counters import sample_of
 
     samples.remember(what.root.absolute(), sample := sample_of(node.counters, node.now))
     return sample

@@ -18,7 +18,7 @@ _CURLY_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")  # forums an
 _ODD_SPACE = lazy("[\u00a0\u2000-\u200a\u202f\u3000]")
 _MAIL_QUOTING = lazy(r"^ {0,3}(?:> ?)+", re.MULTILINE)
 # Colour codes that lost their escape byte on the way through a browser or a pager.
-_STRIPPED_COLOUR = lazy(r"(?:\^\[|\ufffd|\u241b|\\x1b|\\033|\\e)?\[\d{1,2}(?:;\d{1,3})*m")
+_STRIPPED_COLOUR = lazy(r"(?:\^\[|\ufffd|\u241b|\\x1b|\\033|\\e)?\[\d{1,2}(?:;\d{1,3})*m", signs=("[",))
 
 
 def skip_mark(number: int, times: int = 1) -> str:

@@ -9,7 +9,6 @@ from nodetriage.diagnose.probe import Probe, Result, Skipped, Unreadable
 from nodetriage.facts.document import Quote
 from nodetriage.facts.efa import efa_ports
 from nodetriage.facts.node import Node
-from nodetriage.knowledge.gpu_models import at_least
 from nodetriage.probes.absence import gaps
 from nodetriage.probes.logged import ends
 
@@ -119,6 +118,8 @@ def check(node: Node) -> Iterator[Result]:
 
 def dma_buf_serves(node: Node) -> bool | None:
     """Whether DMA-BUF can provide GPUDirect RDMA. None if the kind of kernel module is unknown."""
+    from nodetriage.knowledge.gpu_models import at_least
+
     kernel = tuple(int(part) for part in re.findall(r"\d+", node.host.kernel or "")[:2])
     # Only some releases of Red Hat's 4.18 backport DMA-BUF for RDMA, so we go by the kernel version alone.
     old_gpu = any(gpu.generation and not at_least(gpu.generation, "Turing") for gpu in node.gpus)

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from tests.helpers import faults, pasted
-from tests.system.test_guest import check
+from tests.system.test_guest import SLOW, check
 
 pytestmark = [pytest.mark.system, pytest.mark.xdist_group("guest")]
 # Adds an entry to the log: temperature sensor 0x30 is past its upper critical threshold. Source: IPMI 2.0, 31.6
@@ -40,6 +40,7 @@ def test_a_failed_drive_its_array_and_an_event_of_the_bmc(guest):
         )
         assert pasted(sound).verdict == "ok"
         guest.run(f"mdadm /dev/md0 --fail /dev/{bad}n1; ipmitool raw {TOO_HOT}")
+        guest.attempt(f"nodetriage check --only host.bmc {SLOW}")  # a plain check would not wait for a slow BMC
         found = faults_of_the_host(guest)
         drive, array = found["storage-device-failed", bad], found["storage-raid-degraded", "md0"]
         assert "serial GUESTDRIVE11" in drive["explanation"] and array["caused_by"] == drive["key"]

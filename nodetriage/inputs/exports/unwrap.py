@@ -22,7 +22,8 @@ _OF_A_TABLE = lazy(
 )
 _OF_LABELS = lazy(
     r"(?m):\d\d[\dZ.:+-]*(?:\t| \{| i-| \S+/)|\t\ufeff?\d{4}-"
-    r"|^(?:\x1b\S+|(?:[a-z\d.-]+ )?[a-z\d.]+-[a-z\d.-]+) \S+ "
+    r"|^(?:\x1b\S+|(?:[a-z\d.-]+ )?[a-z\d.]+-[a-z\d.-]+) \S+ ",
+    signs=(":", "\t", "\x1b", "-"),
 )
 _OF_A_HEADER = lazy(
     r"(?m)^(?:\[\d{4}-\S+ )?(?:\[from \S+ )?(?:[\w./-]+: ?)?"

@@ -10,7 +10,7 @@ from nodetriage.knowledge.signature import Log
 from nodetriage.parse.logs.reader import EARLIER_BOOT, FABRIC_MANAGER_LOG, LIVE_LOG, LogReader
 from nodetriage.parse.parser import Parser
 
-_FABRIC_MANAGER_LINE = lazy(r"\] \[(INFO|WARNING|ERROR)\] \[tid \d+\]")
+_FABRIC_MANAGER_LINE = lazy(r"\] \[(INFO|WARNING|ERROR)\] \[tid \d+\]", signs=("[tid ",))
 
 
 def read(document: Document, node: Node) -> set[str]:

@@ -17,7 +17,7 @@ _PROMPT = lazy(
     r"|\[[\w.-]+@(?P<bracketed>[\w.-]+)[^\]]{0,200}\][#$]|\$)(?: (?P<command>.*)|$)",
     signs=("$", "#"),
 )
-_FENCE = lazy(r"\s*(```|~~~)")
+_FENCE = lazy(r"\s*(```|~~~)", signs=("```", "~~~"))
 # People often type a fence on the first or last line of what they paste. One word after it names a language.
 _FENCE_BEFORE_TEXT = lazy(r"\s*```+(?!`|\s*[\w+-]*$)")
 # What pdsh, clush and Ansible print for a host where the command did not run. Other exit codes are the command's own.
@@ -29,12 +29,12 @@ _UNANSWERED = lazy(
 )
 _SSH = lazy(r"^(?:sudo )?ssh (?:-[ilpoJF] ?\S+ |-\w+ )*(?:[\w.-]+@)?(\w[\w.-]*) \S")
 # The headings of `clush -b` and dshbak, between two rules, and of Ansible.
-_RULE = lazy(r"\s*-{15,16}")
+_RULE = lazy(r"\s*-{15,16}", signs=("--",))
 _GATHERED = lazy(r"\s*([\w.-]+(?:\[[\d,-]+\][\w.-]*)?(?:,[\w.\[\],-]+)?)(?: \(\d+\))?")
 _ANSIBLE = lazy(r"\s*([\w.-]+) \| (?:CHANGED|SUCCESS|FAILED) \| rc=\d+ >>", signs=(" | rc=",))
 # What the sieve looks for, to keep these headings.
 HEADING_WORDS = (" | rc=", "\n---------------", "]# ", "]$ ", ":~# ", ":~$ ", ":/# ", "uname: Linux")
-_BUG_REPORT = lazy(r"uname: Linux (\S+)")
+_BUG_REPORT = lazy(r"uname: Linux (\S+)", signs=("uname: ",))
 # A device's first line. Where one comes again, another machine's output may begin.
 _FIRST_LINE = lazy(
     r"\s*(CA '\S+'|hca_id:\s+\S+|GPU 0:|\| NVIDIA-SMI|=+NVSMI LOG|\| npu-smi|dev_id: ?0,)",
