@@ -25,7 +25,7 @@ from tests.standin import commands, machines, server
 from tests.standin.node import PROJECT, StandinNode, build_nvml, interpreter_environment
 from tests.standin.warm import warm_process
 
-_ROUNDS = 21
+_ROUNDS = 41
 # nvitop would spend its time on a traceback for each of these calls that is missing.
 _ONLY_PEERS_CALL = (
     "nvmlDeviceGetComputeMode", "nvmlDeviceGetComputeRunningProcesses", "nvmlDeviceGetDecoderUtilization",
