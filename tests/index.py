@@ -108,7 +108,8 @@ def idle(probe, blank):
     keys = {key: (seen := blank.capture.get(key)) and seen.reason for key in sorted(reads.pop("keys"))}
     selections = {method: tuple(sorted(given)) for method, given in reads.pop("selections").items()}
     read = {kind: tuple(sorted(set(names))) for kind, names in reads.items()}
-    return index.Idle(**read, keys=keys, selections=selections, skipped=tuple(each.reason for each in answer))
+    # Python 3.10 makes a new empty tuple, which msgspec would not leave out as the default.
+    return index.Idle(**read, keys=keys, selections=selections, skipped=tuple(each.reason for each in answer) or ())
 
 
 def _idle_on_each(probe):
