@@ -74,6 +74,8 @@ def names_of(ports: list[RdmaPort], node: Node) -> set[str]:
 
 def rail_qos(node: Node) -> list[Qos]:
     """Return the QoS settings, except for ports that are known not to be rails."""
+    if not node.qos:
+        return []
     own = names_of(rails(node), node)
     others = names_of(node.rdma_ports, node) - own
     return [qos for qos in node.qos if qos.interface not in others]

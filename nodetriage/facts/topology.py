@@ -53,6 +53,8 @@ def distance(one: PciDevice, other: PciDevice, node: Node) -> str:
 
 def rdma_cards(node: Node) -> dict[str, PciDevice]:
     """Return the RDMA cards by device name or, if names are unknown, by the address of each card's first function."""
+    if not node.pci:
+        return {}
     named = {
         port.device: node.pci[port.bus_id]
         for port in node.rdma_ports
@@ -78,13 +80,17 @@ def placement(gpu: Gpu | Accelerator, node: Node) -> Placement:
     return Placement(numa_node, None, None)
 
 
+def _ends(node: Node) -> dict[str, PciDevice]:
+    """The accelerators and RDMA cards whose place on the bus is known, by name."""
+    if not node.pci:
+        return {}
+    on_the_bus = {each.label: node.pci[each.bus_id] for each in accelerators(node) if each.bus_id in node.pci}
+    return on_the_bus | rdma_cards(node)
+
+
 def bridges_above_ends(node: Node) -> list[PciDevice]:
     """Return the PCI bridges that have an accelerator or an RDMA card behind them."""
-    ends = [
-        *(node.pci[each.bus_id] for each in accelerators(node) if each.bus_id in node.pci),
-        *rdma_cards(node).values(),
-    ]
-    on_the_way = {step.address for device in ends for step in path_to(device, node)}
+    on_the_way = {step.address for device in _ends(node).values() for step in path_to(device, node)}
     return [device for device in node.pci.values() if device.device_class == 0x0604 and device.address in on_the_way]
 
 
@@ -92,6 +98,5 @@ def ends_below(address: str | None, node: Node) -> list[str]:
     """The accelerators and RDMA cards at this address, or behind it."""
     if found := accelerator(node, address):
         return [found.label]
-    ends = {each.label: node.pci[each.bus_id] for each in accelerators(node) if each.bus_id in node.pci}
-    ends |= rdma_cards(node)
+    ends = _ends(node)
     return [name for name, device in ends.items() if any(step.address == address for step in path_to(device, node))]

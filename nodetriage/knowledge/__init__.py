@@ -1,7 +1,7 @@
 """What we know about hardware and software, as data files. Every entry names its source.
 
-People edit the TOML files. `python -m tests.index` compiles those of this folder into tables.jsonl, which is read
-about ten times faster.
+People edit the TOML files. `python -m tests.index` compiles those of this folder into tables.jsonl, which is
+quicker to read.
 """
 
 from functools import cache

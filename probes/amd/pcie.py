@@ -95,7 +95,9 @@ def check(node: Node) -> Iterator[Result]:
     if not _links(node):
         yield nothing_to_judge(node, tr("PCIe links"), "amd-smi metric --pcie")
     labels = {gpu.bus_id or gpu.label: gpu.label for gpu in node.amd.gpus if not gpu.is_desktop}
-    counters = [each for each in node.counters_named("recoveries") if each.device in labels] if labels else []
+    counters = [
+        each for each in (node.counters if labels else ()) if each.name == "recoveries" and each.device in labels
+    ]
     for each in growing(node, counters, lambda _: node.profile.threshold("pcie_recoveries_per_minute")):
         label = labels[each.counter.device]
         yield RETRAINING.finding(

@@ -74,7 +74,7 @@ def _switch_is_in_the_card(node: Node) -> bool:
 
 
 def check(node: Node) -> Iterator[Result]:
-    bridges = bridges_above_ends(node) if node.pci else []
+    bridges = bridges_above_ends(node)
     if node.host.in_vm:
         yield Skipped(tr("a virtual machine needs ACS"))
     elif not (node.gpus or node.amd.instincts):

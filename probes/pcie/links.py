@@ -155,11 +155,7 @@ def check(node: Node) -> Iterator[Result]:
             state=states[resting[0]],
         )
         yield RESTING.finding("GPUs", title, [quote for gpu in resting for quote in states[gpu].evidence][:4])
-    cards = {
-        name: card
-        for name, card in (rdma_cards(node) if node.pci else {}).items()
-        if accelerators(node) or not node.whole
-    }
+    cards = {name: card for name, card in rdma_cards(node).items() if accelerators(node) or not node.whole}
     mounted = [each for each in accelerators(node) if each.on_baseboard and not each.lost]
     served: list[Gpu | Accelerator] = [*gpus, *mounted]
     ends = {each.label: node.pci[each.bus_id] for each in served if each.bus_id in node.pci} | cards

@@ -44,7 +44,7 @@ _SETTINGS: dict[str, Callable[[Qos], str | None]] = {
 
 def check(node: Node) -> Iterator[Result]:
     # If an interface is shown before and after a change, the later output counts.
-    found = list({qos.interface or qos.quote: qos for qos in (rail_qos(node) if node.qos else ())}.values())
+    found = list({qos.interface or qos.quote: qos for qos in rail_qos(node)}.values())
     if not found:
         has_roce = node.whole and any(port.link_layer == "Ethernet" for port in node.rdma_ports)
         yield from without_extra(
